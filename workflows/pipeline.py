@@ -35,22 +35,31 @@ class Pipeline:
         await self._last_upsert()
 
     async def _fetch_and_classify(self) -> None:
+        # Not `finally`, which would also run when a stopped worker's coroutine is collected, outside its workflow.
+        try:
+            await self._run_activities()
+        except (Exception, asyncio.CancelledError):
+            await self._stop_activities()
+            raise
+        await self._stop_activities()
+
+    async def _run_activities(self) -> None:
         started_at = workflow.now()
         self._start_fetch()
         self._start_consumer()
-        try:
-            while self._activities and not self._is_interrupted():
-                # Upserts grow rarer as the run gets longer, which keeps its history short.
-                interval = min(max((workflow.now() - started_at) / 10, timedelta(seconds=1)), timedelta(seconds=30))
-                try:
-                    await workflow.wait_condition(self._has_news, timeout=interval, timeout_summary="next upsert")
-                except TimeoutError:
-                    self._scale_consumers(await self._upsert("Store the answers so far as results"))
-                self._replace_finished()
-        finally:
-            for activity in self._activities:
-                activity.cancel()
-            await asyncio.gather(*self._activities, return_exceptions=True)
+        while self._activities and not self._is_interrupted():
+            # Upserts grow rarer as the run gets longer, which keeps its history short.
+            interval = min(max((workflow.now() - started_at) / 10, timedelta(seconds=1)), timedelta(seconds=30))
+            try:
+                await workflow.wait_condition(self._has_news, timeout=interval, timeout_summary="next upsert")
+            except TimeoutError:
+                self._scale_consumers(await self._upsert("Store the answers so far as results"))
+            self._replace_finished()
+
+    async def _stop_activities(self) -> None:
+        for activity in self._activities:
+            activity.cancel()
+        await asyncio.gather(*self._activities, return_exceptions=True)
 
     @property
     def _activities(self) -> list[workflow.ActivityHandle[Fetched] | workflow.ActivityHandle[bool]]:
