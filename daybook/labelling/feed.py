@@ -32,7 +32,9 @@ _TAKE = f"""
         select array_agg(t.text_hash) as hashes, array_agg(t.text) as texts, array_agg(s.attempts) as attempts
         from daybook.tickets t
         left join lateral (select * from daybook.retries
-                           where batch_id = :batch and text_hash = t.text_hash {PLANNER_FENCE}) s on true
+                           where batch_id = :batch and text_hash = t.text_hash
+                             and (select true from daybook.retries where batch_id = :batch limit 1)
+                           {PLANNER_FENCE}) s on true
         where t.batch_id = :batch and t.seq > :after and t.seq <= :until and {UNLABELLED}
           and (select true from ({BEST_ANSWER}) a) is null
           and ({HAS_FIELDS} or (select true from ({CORRECTION}) c) is null)

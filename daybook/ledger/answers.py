@@ -13,7 +13,7 @@ from daybook.common.label_fields import answer_keys
 from daybook.common.tickets import Label
 from daybook.jobs.model import Job
 from daybook.ledger import label_fields
-from daybook.ledger.label_fields import COMPLETE
+from daybook.ledger.label_fields import COMPLETE, HAS_FIELDS
 from daybook.ledger.tickets import CHOSEN
 from daybook.models.llm.origin import origin
 from daybook.models.llm.prompt import prompt_version
@@ -23,12 +23,14 @@ from daybook.servers.postgres.db import PLANNER_FENCE, Tx
 State = Literal["classified", "filtered", "refused", "failed"]
 
 # SQL for a ticket `t`, given `best_answer_params`. A shared answer that lacks one of the job's fields does not count.
-# This form is always one index probe a ticket, whatever the planner believes about a batch that it has not yet seen.
+# This form is always one index probe a labeller, whatever the planner believes about a batch that it has not yet seen.
 BEST_ANSWER = f"""
-    select * from daybook.answers a
-    where a.labeller_id = any(cast(:labellers as bigint[])) and a.text_hash = t.text_hash and not a.withdrawn
-      and ({COMPLETE.format("a.fields")} or a.state <> 'classified' or a.labeller_id <> all(cast(:llms as bigint[])))
-    order by array_position(cast(:labellers as bigint[]), a.labeller_id) limit 1
+    select a.* from unnest(cast(:labellers as bigint[])) with ordinality trusted (id, place)
+    cross join lateral (select * from daybook.answers
+                        where labeller_id = trusted.id and text_hash = t.text_hash {PLANNER_FENCE}) a
+    where not a.withdrawn and (not {HAS_FIELDS} or {COMPLETE.format("a.fields")} or a.state <> 'classified'
+                               or a.labeller_id <> all(cast(:llms as bigint[])))
+    order by trusted.place limit 1
 """
 # SQL for a row's category after the renaming :names.
 RENAMED_CATEGORY = "coalesce(cast(:names as jsonb) ->> category, category)"
