@@ -7,7 +7,7 @@ from daybook.common.tickets import FieldValue
 from daybook.ledger.answers import people
 from daybook.ledger.rows import Row
 from daybook.servers.postgres.db import PLANNER_FENCE, Tx
-from daybook.servers.postgres.schema.batches import TO_REVIEW
+from daybook.servers.postgres.review_index import TO_REVIEW
 
 
 class ToReview(Row):

@@ -15,7 +15,7 @@ from daybook.ledger import draws, reservations
 from daybook.ledger.draws import Draw
 from daybook.ledger.reservations import Reviewer as Reviewer
 from daybook.servers.postgres.db import Database, Record
-from daybook.servers.postgres.schema.batches import UNCERTAIN
+from daybook.servers.postgres.review_index import UNCERTAIN
 
 if TYPE_CHECKING:
     from daybook.models.local.beliefs import Beliefs

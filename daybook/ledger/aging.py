@@ -63,4 +63,4 @@ async def drop_old(tx: Tx, job: str, age: timedelta) -> None:
 
 async def drop_answers(tx: Tx, age: timedelta) -> bool:
     """Some of the cached answers that are older. Labels have their own copy. Returns whether more may be left."""
-    return (await tx.execute(_DROP_ANSWERS, age=age)).rowcount == _ANSWERS_AT_ONCE
+    return await tx.execute(_DROP_ANSWERS, age=age) == _ANSWERS_AT_ONCE

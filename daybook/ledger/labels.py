@@ -16,11 +16,11 @@ from daybook.servers.postgres.db import PLANNER_FENCE, Tx
 # SQL for the label that a ticket `t` had until only its fields were to be redone, and the LLM's answer for its text.
 _STANDING = f"""
     select p.*, own.category as llm_category, case when own.category = p.category then own.reason end as reason
-    from (select * from daybook.past_labels where {HAS_FIELDS} and ticket_id = t.ticket_id and batch_id = :batch
+    from (select * from daybook.past_labels where ticket_id = t.ticket_id and batch_id = :batch
           order by id desc limit 1) p
     left join lateral (select * from daybook.answers
                        where labeller_id = any(cast(:llms as bigint[])) and text_hash = t.text_hash limit 1) own on true
-    where p.stands
+    where {HAS_FIELDS} and p.stands
 """
 # A ticket gets its correction `c`, or else the label `p` that stands, or else the answer `a`. In a job with fields the
 # first two wait for the answer too. A label that stands was never replaced, so the history keeps only changed fields.
@@ -128,7 +128,7 @@ async def erase_reasons(tx: Tx, batch_id: int, seqs: list[int] | None) -> None:
     """For the tickets with these `seqs`, or all. They also leave the failure queue, since no retry has their text."""
     chosen = {"batch": batch_id, "seqs": seqs}
     failures = await tx.execute(f"delete from daybook.labels where {CHOSEN} and state = 'failed'", **chosen)
-    if failures.rowcount:
+    if failures:
         await recount(tx, batch_id)
     await tx.execute(
         f"update daybook.labels set reason = null where {CHOSEN} and state = 'classified' and reason is not null",

@@ -46,7 +46,7 @@ class Refusals(BaseModel):
 
 async def keep_labels(tx: Tx, batch_id: int) -> None:
     """Give each refused ticket the label that a reclassification took from it, if its category still exists."""
-    if (await tx.execute(_KEEP_LABELS, batch=batch_id)).rowcount:
+    if await tx.execute(_KEEP_LABELS, batch=batch_id):
         await recount(tx, batch_id)
 
 

@@ -6,18 +6,18 @@ the old name: the ids of backfills and requests, and saved histories.
 
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import orjson
-from sqlalchemy import Table
-from sqlalchemy.dialects.postgresql import JSONB
 
 from daybook.errors import ConfigError
 from daybook.ledger import answers, audit, names, outputs, registry
 from daybook.ledger.outbox import notice_id
 from daybook.servers.postgres.db import Tx
-from daybook.servers.postgres.schema import metadata
+
+if TYPE_CHECKING:
+    from sqlalchemy import Table
 
 _KEY_FIELDS = ("batch_key", "merged", "recovered", "unfinished")  # in JSON, these hold one batch key or several
 _AS_WRITTEN = ("audit", "definitions")  # their JSON is people's own
@@ -120,7 +120,7 @@ async def _move_json(tx: Tx, old: str, new: str) -> None:
     for table in _tables_with("job"):
         if table.name in _AS_WRITTEN:
             continue
-        for column in (column.name for column in table.columns if isinstance(column.type, JSONB)):
+        for column in (column.name for column in table.columns if str(column.type) == "JSONB"):
             rows = await tx.all(
                 f"""select cast(ctid as text) as place, "{column}" as value from {table}
                     where job = :old and strpos(cast("{column}" as text), :old) > 0 for update""",
@@ -188,7 +188,7 @@ async def _move_labeller(tx: Tx, old: str, new: str) -> None:
             await tx.execute(f"update {table} set labeller_id = :id where labeller_id = :was", **ids)
 
 
-async def _move_rows(tx: Tx, table: Table, old: str, new: str) -> None:
+async def _move_rows(tx: Tx, table: "Table", old: str, new: str) -> None:
     if table.columns["job"].primary_key:  # where both names have a row, the old one's stands
         key = [column.name for column in table.primary_key if column.name != "job"]
         same = "".join(f' and o."{name}" = n."{name}"' for name in key)
@@ -205,5 +205,7 @@ def _new_key(column: str) -> str:
     return f"case when starts_with({column}, :old || ':') then {renamed} else {column} end"
 
 
-def _tables_with(column: str) -> Iterator[Table]:
+def _tables_with(column: str) -> Iterator["Table"]:
+    from daybook.servers.postgres.schema import metadata  # SQLAlchemy would slow the start of every client
+
     return (table for table in metadata.sorted_tables if column in table.columns)

@@ -59,24 +59,24 @@ async def restore(tx: Tx, batch: Record) -> bool:
     """
     if not (saved := batch.rollback):
         return False
-    async with tx.connection.begin_nested() as attempt:
-        await moves.undo_reread(tx, batch.id, saved["read"]["last_seq"])
-        await relabelling.drop_failures(tx, batch.id)
-        await refusals.keep_labels(tx, batch.id)
-        outdated = answers.outdated(batch.id)
-        await answers.add_labeller(tx, outdated)
-        await tx.execute(_RESTORE_LABELS, batch=batch.id, outdated=outdated.id)
-        dropped = await tx.execute(_DROP_NEW_UNLABELLED, batch=batch.id, last_seq=saved["read"]["last_seq"])
-        await tx.execute(_RESTORE_READ, batch=batch.id, dropped=dropped.rowcount, read=saved["read"])
-        await tx.execute(
-            """update daybook.ledger set accepted = :accepted, rolled_back = rollback -> 'options', rollback = null
-               where id = :batch""",
-            batch=batch.id,
-            accepted=saved["accepted"],
-        )
-        await labels.recount(tx, batch.id)
-        counts = batches.counts(await batches.summary(tx, batch.id))
-        is_whole: bool = not counts.pending and counts.classified >= saved["classified"]
-        if not is_whole:
-            await attempt.rollback()
+    await tx.execute("savepoint restore")
+    await moves.undo_reread(tx, batch.id, saved["read"]["last_seq"])
+    await relabelling.drop_failures(tx, batch.id)
+    await refusals.keep_labels(tx, batch.id)
+    outdated = answers.outdated(batch.id)
+    await answers.add_labeller(tx, outdated)
+    await tx.execute(_RESTORE_LABELS, batch=batch.id, outdated=outdated.id)
+    dropped = await tx.execute(_DROP_NEW_UNLABELLED, batch=batch.id, last_seq=saved["read"]["last_seq"])
+    await tx.execute(_RESTORE_READ, batch=batch.id, dropped=dropped, read=saved["read"])
+    await tx.execute(
+        """update daybook.ledger set accepted = :accepted, rolled_back = rollback -> 'options', rollback = null
+           where id = :batch""",
+        batch=batch.id,
+        accepted=saved["accepted"],
+    )
+    await labels.recount(tx, batch.id)
+    counts = batches.counts(await batches.summary(tx, batch.id))
+    is_whole: bool = not counts.pending and counts.classified >= saved["classified"]
+    if not is_whole:
+        await tx.execute("rollback to restore")
     return is_whole

@@ -100,9 +100,7 @@ _WRITE = f"""
 
 async def lock(tx: Tx, job: str, labeller_id: int | None) -> None:
     """Jobs with the same labeller share their answers, so they share a lock and their claims too."""
-    await tx.lock(f"spend {job}")
-    if labeller_id is not None:
-        await tx.lock(f"claims {labeller_id}")
+    await tx.lock(f"spend {job}", *([] if labeller_id is None else [f"claims {labeller_id}"]))
 
 
 async def of_others(tx: Tx, owner: Owner, labeller_id: int | None) -> Record:

@@ -10,9 +10,11 @@ from daybook.servers.postgres.db import PLANNER_FENCE, Tx
 
 # SQL for rows of :batch with one of :seqs, or for all of them where :seqs is null.
 CHOSEN = "batch_id = :batch and (cast(:seqs as bigint[]) is null or seq = any(:seqs))"
-# SQL for a ticket `t` that is pending.
+# SQL for a ticket `t` of :batch that is pending. Most lie past the last label, which spares them the probe.
 UNLABELLED = """
-    t.set_aside is null and (select true from daybook.labels l where l.batch_id = t.batch_id and l.seq = t.seq) is null
+    t.set_aside is null
+    and (t.seq > coalesce((select seq from daybook.labels where batch_id = :batch order by seq desc limit 1), 0)
+         or (select true from daybook.labels l where l.batch_id = t.batch_id and l.seq = t.seq) is null)
 """
 # SQL for whether a correction with the id of a ticket `t` is its own. Where a source reuses ids, only the text tells.
 SAME_TICKET = "(text_hash = t.text_hash or not (select reuses_ids from daybook.reads where batch_id = t.batch_id))"
@@ -184,7 +186,7 @@ async def erase_text(tx: Tx, batch_id: int, seqs: list[int] | None, why: str) ->
         seqs=seqs,
     )
     await tx.execute(_SET_ASIDE_UNLABELLED, batch=batch_id, seqs=seqs, why=why)
-    return erased.rowcount
+    return erased
 
 
 async def erase_embeddings(tx: Tx, batch_id: int) -> None:

@@ -77,7 +77,7 @@ async def count_segments(
     rows = await tx.all(query, batches=list(batch_ids), fields=fields, **params)
     await tx.plan(sort=True)
     for row in rows:
-        breakdown, tickets = found[row.place], row._mapping["count"]
+        breakdown, tickets = found[row.place], row.count
         if row.key is None:
             breakdown.missing = tickets
             continue

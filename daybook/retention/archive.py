@@ -92,8 +92,8 @@ async def restore(db: Database, month: str, actor: str, moved_to: Storage | None
                on conflict do nothing""",
             lines=[line.decode() for data in contents for line in gzip.decompress(data).splitlines()],
         )
-        await audit.record(tx, actor, "audit_restore", _NO_JOB, month=found[0].month, entries=added.rowcount)
-    return added.rowcount
+        await audit.record(tx, actor, "audit_restore", _NO_JOB, month=found[0].month, entries=added)
+    return added
 
 
 async def _verified(storage: Storage, made: Archive) -> bytes:

@@ -131,8 +131,8 @@ async def _give_up_old(db: Database, storage: str) -> str:
             "delete from daybook.orphans where storage = :storage and remove_at < now() - interval '30 days'",
             storage=storage,
         )
-    if old.rowcount:
-        return f"Unneeded files left behind after 30 days of trying to remove them: {old.rowcount:,}"
+    if old:
+        return f"Unneeded files left behind after 30 days of trying to remove them: {old:,}"
     return "Unneeded files wait to be removed"
 
 

@@ -85,12 +85,12 @@ async def prune_answers(db: Database, settings: Mapping[str, Records], should_st
 
 async def _prune_runs(tx: Tx, job: str, settings: Records, dry_run: bool) -> Counter[str]:
     await tx.lock(f"prune {job}")
-    async with tx.connection.begin_nested() as trial:
-        changed = await runs.hide_expired(tx, job, settings.keep_for, settings.keep_runs)
-        if deleted := await runs.delete_hidden(tx, job, settings.grace):
-            await histories.drop_unwanted(tx, list(set(deleted)))
-        if dry_run:
-            await trial.rollback()
+    await tx.execute("savepoint trial")
+    changed = await runs.hide_expired(tx, job, settings.keep_for, settings.keep_runs)
+    if deleted := await runs.delete_hidden(tx, job, settings.grace):
+        await histories.drop_unwanted(tx, list(set(deleted)))
+    if dry_run:
+        await tx.execute("rollback to trial")
     return Counter(hidden=changed.hidden, restored=changed.restored, deleted=len(deleted))
 
 

@@ -26,7 +26,7 @@ DAY, KEY = "2026-09-07", "tickets:2026-09-07"
 
 async def execute(db, statement):
     async with db.begin() as tx:
-        return await tx.execute(statement)
+        return await tx.all(statement)
 
 
 async def test_page_and_pdf_show_every_category_and_keep_hostile_text_as_text_in_their_own_font(db):
@@ -73,7 +73,7 @@ async def test_pdfs_made_at_once_each_get_their_own_characters(db):
 
 async def test_a_report_is_kept_until_it_is_deleted_or_would_show_something_else(db):
     await seed.day(db, seed.job(), DAY, {"bug": 11}, urgency="high", reason="Alice is locked out")
-    assert (await execute(db, "select 1 from daybook.reports")).all() == []
+    assert (await execute(db, "select 1 from daybook.reports")) == []
     await report(db, "tickets", KEY)
     await execute(db, "update daybook.reports set content = 'kept'")
     assert await report(db, "tickets", "2026/9/7") == b"kept"

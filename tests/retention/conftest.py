@@ -58,8 +58,7 @@ class Books:
 
     async def sql(self, statement, **params):
         async with self.db.begin() as tx:
-            result = await tx.execute(statement, **params)
-            return [tuple(row) for row in result] if result.returns_rows else []
+            return [tuple(row) for row in await tx.all(statement, **params)]
 
     async def batch(self, label, days=0, status="completed", runs=("a",), history="saved"):
         """Each of `runs` is a run's Temporal id. They all ended `days` ago."""

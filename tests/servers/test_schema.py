@@ -6,7 +6,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from daybook.servers.postgres.db import REVISION, Database
-from daybook.servers.postgres.migrate import migrate
+from daybook.servers.postgres.migrate import migrate, with_sqlalchemy
 from daybook.servers.postgres.schema import SCHEMA, metadata
 from tests.support.world import until
 from tests.worker.support import new_namespace
@@ -31,10 +31,10 @@ async def test_the_migrations_produce_the_schema_of_the_models(database_url):
 
     async with Database(database_url) as db:
         await migrate(db)
+        assert await with_sqlalchemy(db, differences) == []
         async with db.begin() as tx:
-            assert await tx.connection.run_sync(differences) == []
             await tx.execute("drop index daybook.ledger_open")
-            assert [change[0] for change in await tx.connection.run_sync(differences)] == ["add_index"]
+        assert [change[0] for change in await with_sqlalchemy(db, differences)] == ["add_index"]
 
 
 async def test_two_migrations_at_once_both_succeed_on_a_new_database_and_namespace(app, temporal, monkeypatch):

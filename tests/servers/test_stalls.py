@@ -23,8 +23,7 @@ async def test_a_process_that_goes_silent_with_a_lock_does_not_hold_up_the_other
             async with frozen.begin() as tx:
                 await tx.lock("gate")
                 if mid_statement:  # parsed and not yet executed, where none of PostgreSQL's timeouts would end it
-                    connection = await tx.connection.get_raw_connection()
-                    await connection.driver_connection.prepare("select 1", name="")
+                    await tx.connection.prepare("select 1", name="")
                 waiter = asyncio.create_task(take_the_lock())
                 await asyncio.wait([waiter], timeout=60)
         await waiter

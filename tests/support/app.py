@@ -100,9 +100,7 @@ class App:
 
     async def sql(self, statement, **params):
         async with self.client.db.begin() as tx:
-            result = await tx.execute(statement, **params)
-            assert result.returns_rows or not statement.startswith("select"), "select a column, or no rows come"
-            return list(result) if result.returns_rows else []
+            return await tx.all(statement, **params)
 
     async def batch(self, label=DAY):
         return await self.client.state(self.key(label))

@@ -1,16 +1,16 @@
 """Connections and transactions."""
 
 import asyncio
+import re
+from collections import namedtuple
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
 import asyncpg
 import orjson
 from pydantic import BaseModel
-from sqlalchemy import CursorResult, Row, exc, text
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from daybook.common.settings import Settings
 from daybook.errors import ConfigError, DatabaseDown, DaybookError
@@ -21,44 +21,51 @@ REVISION = "0021"
 # Ends a subquery that PostgreSQL must run as written. Statistics know nothing of a batch that is being written, so
 # without it the planner may turn one index probe for each row into a scan of a large table.
 PLANNER_FENCE = "offset 0"
-Record = Row[*tuple[Any, ...]]
-_statement = lru_cache(512)(text)
+Record = Any  # a named tuple of whatever columns the statement selects
+
+_PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
+DRIVER_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 # SQLSTATE classes: connection, read-only standby, deadlock, resources, locks, shutdown, disk.
 _TRANSIENT_STATES = ("08", "25", "40", "53", "55", "57", "58")
+_POOL_WAIT, _ROLLBACK_WAIT = 60, 2  # seconds
 
 
 class Tx:
     """A transaction. Parameters are named as `:name`; a dict or a model goes as JSON."""
 
-    def __init__(self, connection: AsyncConnection) -> None:
+    def __init__(self, connection: Any) -> None:
         self.connection = connection
 
-    async def execute(self, sql: str, /, **params: Any) -> CursorResult[Any]:
-        bound = {name: _bind(value) for name, value in params.items()}
-        try:
-            return await self.connection.execute(_statement(sql), bound)
-        except OSError as error:
-            raise _explain(error) from error
+    async def execute(self, sql: str, /, **params: Any) -> int:
+        """Returns how many rows it changed."""
+        count = (await self._send(self.connection.execute, sql, params)).rpartition(" ")[2]
+        return int(count) if count.isdigit() else 0
 
     async def all(self, sql: str, /, **params: Any) -> list[Record]:
-        return list(await self.execute(sql, **params))
+        rows = await self._send(self.connection.fetch, sql, params)
+        return list(map(_record_type(tuple(rows[0].keys()))._make, rows)) if rows else []
 
     async def first(self, sql: str, /, **params: Any) -> Record | None:
-        return (await self.execute(sql, **params)).first()
+        return next(iter(await self.all(sql, **params)), None)
 
     async def one(self, sql: str, /, **params: Any) -> Record:
-        return (await self.execute(sql, **params)).one()
+        [row] = await self.all(sql, **params)
+        return row
 
     async def value(self, sql: str, /, **params: Any) -> Any:
         """The first column of the first row, or None."""
-        return (await self.execute(sql, **params)).scalar()
+        return next(iter(await self.values(sql, **params)), None)
 
     async def values(self, sql: str, /, **params: Any) -> list[Any]:
-        return list((await self.execute(sql, **params)).scalars())
+        return [row[0] for row in await self._send(self.connection.fetch, sql, params)]
 
-    async def lock(self, name: str) -> None:
-        """Hold a named lock until the transaction ends."""
-        await self.execute("select pg_advisory_xact_lock(hashtextextended('daybook ' || :name, 0))", name=name)
+    async def lock(self, *names: str) -> None:
+        """Hold named locks, taken in this order, until the transaction ends."""
+        await self.execute(
+            """select pg_advisory_xact_lock(hashtextextended('daybook ' || name, 0))
+               from unnest(cast(:names as text[])) name""",
+            names=names,
+        )
 
     async def plan(self, **steps: bool) -> None:
         """Allow or forbid steps, such as `seqscan`, until the transaction ends. Statistics miss fresh batches."""
@@ -68,28 +75,20 @@ class Tx:
             "select " + ", ".join(f"set_config('{name}', '{on}', true)" for name, on in settings.items())
         )
 
+    async def _send(self, method: Any, sql: str, params: dict[str, Any]) -> Any:
+        statement, names = _numbered(sql)
+        try:
+            return await method(statement, *(_bind(params[name]) for name in names))
+        except OSError as error:
+            raise explain(error) from error
+
 
 class Database:
     def __init__(self, url: str, connections: int = 10) -> None:
         if not url.startswith(("postgresql://", "postgres://")):
             raise ConfigError("DAYBOOK_DATABASE_URL must start with postgresql://")
-        self._url, self._watchdog = url, StallWatchdog(self._connect)
-        self._engine = create_async_engine(
-            "postgresql+asyncpg://",
-            pool_size=connections,
-            max_overflow=0,
-            pool_timeout=60,
-            pool_use_lifo=True,
-            pool_recycle=1800,
-            hide_parameters=True,
-            json_deserializer=orjson.loads,
-            # Unnamed statements pass through PgBouncer, and are planned for tables as large as they are now.
-            connect_args={
-                "async_creator_fn": self._connect,
-                "prepared_statement_cache_size": 0,
-                "prepared_statement_name_func": str,
-            },
-        )
+        self._url, self._connections, self.watchdog = url, connections, StallWatchdog(self.connect)
+        self._pool: Any = None
 
     @classmethod
     def of(cls, settings: Settings, connections: int = 10) -> "Database":
@@ -100,20 +99,38 @@ class Database:
 
     @asynccontextmanager
     async def begin(self) -> AsyncIterator[Tx]:
-        """Commit on leaving. PostgreSQL's own messages can quote rows, so errors give only their code."""
+        """Commit on leaving."""
         callers_error = None
         try:
-            with self._watchdog.watch():
-                async with self._engine.begin() as connection:
+            with self.watchdog.watch():
+                async with self._borrowed() as connection:
+                    await connection.execute("begin")
                     try:
                         yield Tx(connection)
                     except OSError as error:  # such as a missing file, which no wait for the database would mend
                         callers_error = error
                         raise
-        except (exc.DBAPIError, exc.TimeoutError, asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
+                    await connection.execute("commit")
+        except DRIVER_ERRORS as error:
             if error is callers_error:
                 raise
-            raise _explain(error) from error
+            raise explain(error) from error
+
+    @asynccontextmanager
+    async def _borrowed(self) -> AsyncIterator[Any]:
+        """A connection of the pool. It goes back with no transaction open, or else it is dropped."""
+        pool = self._pool = self._pool or await asyncpg.create_pool(
+            min_size=0, max_size=self._connections, connect=self.connect, init=_use_json, reset=_keep_settings
+        )
+        async with asyncio.timeout(_POOL_WAIT):
+            connection = await pool.acquire()
+        try:
+            yield connection
+        except (Exception, asyncio.CancelledError):
+            await _roll_back(connection)
+            raise
+        finally:
+            await pool.release(connection)
 
     async def check_schema(self) -> None:
         async with self.begin() as tx:
@@ -126,18 +143,20 @@ class Database:
         """Whether it leaves a new connection without any answer. A refusal is an answer."""
         try:
             async with asyncio.timeout(seconds):
-                connection = await self._connect()
+                connection = await self.connect()
             await connection.close(timeout=seconds)
-        except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
+        except DRIVER_ERRORS as error:
             return isinstance(error, TimeoutError)
         return False
 
-    async def _connect(self, **options: Any) -> Any:
+    async def connect(self, *_: object, **__: object) -> Any:
+        """A connection outside the pool."""
         try:
             connection = await asyncpg.connect(
                 self._url,
                 timeout=10,
                 command_timeout=600,
+                # Unnamed statements pass through PgBouncer, and are planned for tables as large as they are now.
                 statement_cache_size=0,
                 server_settings={"application_name": APPLICATION_NAME},
             )
@@ -154,7 +173,9 @@ class Database:
         return connection
 
     async def close(self) -> None:
-        await self._engine.dispose()
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.terminate()
 
     async def __aenter__(self) -> "Database":
         return self
@@ -163,16 +184,46 @@ class Database:
         await self.close()
 
 
+async def _use_json(connection: Any) -> None:
+    for name in ("json", "jsonb"):
+        await connection.set_type_codec(name, schema="pg_catalog", encoder=str, decoder=orjson.loads)
+
+
+async def _keep_settings(connection: Any) -> None:
+    """Stands in for the pool's reset, which would cost a round trip. No setting or lock outlives a transaction."""
+
+
+async def _roll_back(connection: Any) -> None:
+    with suppress(*DRIVER_ERRORS):  # the pool has taken back a connection that broke
+        try:
+            async with asyncio.timeout(_ROLLBACK_WAIT):
+                await connection.execute("rollback")
+        except BaseException:
+            connection.terminate()
+            raise
+
+
+@lru_cache(1024)
+def _numbered(sql: str) -> tuple[str, list[str]]:
+    """The statement with $1, $2 and so on, and the names that they stand for."""
+    names = list(dict.fromkeys(_PARAMETER.findall(sql)))
+    return _PARAMETER.sub(lambda found: f"${names.index(found[1]) + 1}", sql), names
+
+
+@lru_cache(1024)
+def _record_type(columns: tuple[str, ...]) -> Any:
+    return namedtuple("Record", columns, rename=True)
+
+
 def _bind(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump_json()
     return orjson.dumps(value, default=str).decode() if isinstance(value, dict) else value
 
 
-def _explain(error: Exception) -> DaybookError:
-    cause = getattr(error, "orig", None) or error
-    code = getattr(cause, "sqlstate", None) or ""
-    name = type(cause.__cause__ or cause).__name__
+def explain(error: BaseException) -> DaybookError:
+    """PostgreSQL's own messages can quote rows, so this gives only the error's name and code."""
+    code, name = getattr(error, "sqlstate", None) or "", type(error).__name__
     if code in ("42P01", "3F000"):
         return ConfigError("The database lacks daybook's tables. Run `daybook migrate`")
     if code.startswith(("28", "3D")) or code == "42501":

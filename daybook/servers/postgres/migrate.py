@@ -1,24 +1,45 @@
 """Creating and upgrading the schema."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import Connection
+from sqlalchemy import Connection, NullPool, exc
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from daybook.errors import ConfigError
-from daybook.servers.postgres.db import Database
+from daybook.servers.postgres.db import DRIVER_ERRORS, Database, explain
+
+T = TypeVar("T")
 
 
 async def migrate(db: Database) -> None:
-    async with db.begin() as tx:
-        await tx.lock("migrate")
-        # Even `if not exists` needs the right to create, which the owner of a prepared schema may lack.
-        if not await tx.value("select to_regnamespace('daybook')::text"):
-            await tx.execute("create schema daybook")
-        await tx.connection.run_sync(_upgrade)
+    await with_sqlalchemy(db, _upgrade)
+
+
+async def with_sqlalchemy(db: Database, work: Callable[[Connection], T]) -> T:
+    """One transaction, on the kind of connection that Alembic needs."""
+    unnamed_statements = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
+    engine = create_async_engine(
+        "postgresql+asyncpg://", poolclass=NullPool, connect_args={"async_creator_fn": db.connect} | unnamed_statements
+    )
+    try:
+        with db.watchdog.watch():
+            async with engine.begin() as connection:
+                return await connection.run_sync(work)
+    except exc.DBAPIError as error:
+        raise explain(error.driver_exception) from error
+    except DRIVER_ERRORS as error:
+        raise explain(error) from error
 
 
 def _upgrade(connection: Connection) -> None:
+    connection.exec_driver_sql("select pg_advisory_xact_lock(hashtextextended('daybook migrate', 0))")
+    # Even `if not exists` needs the right to create, which the owner of a prepared schema may lack.
+    if not connection.exec_driver_sql("select to_regnamespace('daybook')::text").scalar():
+        connection.exec_driver_sql("create schema daybook")
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "daybook.servers.postgres:migrations")
     try:

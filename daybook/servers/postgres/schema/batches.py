@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
+from daybook.servers.postgres.review_index import TO_REVIEW
 from daybook.servers.postgres.schema.columns import (
     LABEL_STATES,
     STATUSES,
@@ -128,10 +129,6 @@ tickets = Table(
     # The id comes first so that the planner, which knows nothing of a new batch, cannot take this for the other index.
     Index("tickets_by_id", "ticket_id", "batch_id", unique=True),
 )
-
-UNCERTAIN = 0.7  # a confidence below this
-# Few labels, so their index costs a batch little.
-TO_REVIEW = f"state in ('refused', 'failed') or confidence < {UNCERTAIN}"
 
 labels = Table(
     "labels",
