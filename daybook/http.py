@@ -15,7 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 import httpx
 import orjson
-from httpx_aiohttp import AiohttpTransport
+import yarl
 
 from daybook.errors import Auth, BadRequest, ConfigError, Contract, RateLimited, Transient
 
@@ -25,15 +25,15 @@ _MAX_LAYERS = 2  # a proxy may compress a reply again
 _INFLATE_AT_ONCE = 16 << 10  # bytes, which can grow a thousandfold
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _HEADERS = {"user-agent": "daybook", "accept-encoding": "gzip"}
+_MALFORMED = (httpx.InvalidURL, aiohttp.NonHttpUrlClientError, ValueError)
 _ssl_context = cache(httpx.create_ssl_context)
-_parse_url = lru_cache(256)(httpx.URL)
 
 
 class Http:
     """One connection pool for a process. It keeps no cookies, follows no redirects and never retries."""
 
     def __init__(self) -> None:
-        self._transports: dict[tuple[str, bytes], AiohttpTransport] = {}
+        self._sessions: dict[str, aiohttp.ClientSession] = {}
 
     async def request(
         self,
@@ -55,58 +55,72 @@ class Http:
         if json is not None:
             content, all_headers = orjson.dumps(json), {"content-type": "application/json"} | all_headers
         try:
-            target = _parse_url(url).copy_merge_params(params) if params else _parse_url(url)
-            request = httpx.Request(method, target, headers=all_headers, content=content)
-            request.extensions = {"timeout": {"connect": min(timeout, 10)}}
-            async with asyncio.timeout(timeout):
-                return await _read(service, request, await self._transport(target).handle_async_request(request))
+            request, address = _parse_url(method, url)
+            if params:
+                bare = str(address).partition("#")[0].partition("?")[0]
+                address = yarl.URL(f"{bare}?{request.url.params.merge(params)}", encoded=True)
+            "".join((*all_headers, *all_headers.values())).encode("ascii")  # or aiohttp would send it as UTF-8
+            async with (
+                asyncio.timeout(timeout),
+                self._session(address).request(
+                    method, address, headers=all_headers, data=content or None, allow_redirects=False
+                ) as reply,
+            ):
+                return await _read(service, request, reply)
+        except _NEVER_SENT as error:
+            raise Transient(f"{service} cannot be reached ({type(error).__name__})") from None
         except TimeoutError:
             raise Transient(f"{service} did not answer within {timeout:g} s", unsure=True) from None
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError):
+        except _MALFORMED:
             raise ConfigError(f"the address or a header for {service} is malformed. Check its settings") from None
-        except (httpx.HTTPError, aiohttp.ClientError) as error:
-            cause = error.__cause__ or error
-            if isinstance(cause, _NEVER_SENT):
-                raise Transient(f"{service} cannot be reached ({type(cause).__name__})") from None
-            raise Transient(f"the connection to {service} broke ({type(cause).__name__})", unsure=True) from None
+        except aiohttp.ClientError as error:
+            raise Transient(f"the connection to {service} broke ({type(error).__name__})", unsure=True) from None
 
-    def _transport(self, url: httpx.URL) -> AiohttpTransport:
-        # The transport is used without httpx's client, which would spend as much CPU again on cookies.
-        origin = (url.scheme, url.netloc)
-        if origin not in self._transports:
-            proxy = None if proxy_bypass(url.netloc.decode()) else getproxies().get(url.scheme)
-            self._transports[origin] = AiohttpTransport(
-                verify=_ssl_context(),
-                proxy=httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+    def _session(self, url: yarl.URL) -> aiohttp.ClientSession:
+        """One for each origin, since the proxy depends on that."""
+        origin = f"{url.scheme}://{url.raw_authority}"
+        if origin not in self._sessions:
+            proxy = None if proxy_bypass(url.host_port_subcomponent or "") else getproxies().get(url.scheme)
+            self._sessions[origin] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(ssl=_ssl_context(), limit=0, keepalive_timeout=4),
+                proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
+                timeout=aiohttp.ClientTimeout(connect=10),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                skip_auto_headers=("accept", "content-type"),
+                auto_decompress=False,
             )
-        return self._transports[origin]
+        return self._sessions[origin]
 
     async def __aenter__(self) -> "Http":
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
+        for session in self._sessions.values():
+            await session.close()
 
 
-async def _read(service: str, request: httpx.Request, response: httpx.Response) -> httpx.Response:
+@lru_cache(256)
+def _parse_url(method: str, url: str) -> tuple[httpx.Request, yarl.URL]:
+    """The request that a response names, which is without `params`, and its address as aiohttp takes it."""
+    request = httpx.Request(method, url)
+    return request, yarl.URL(str(request.url), encoded=True)
+
+
+async def _read(service: str, request: httpx.Request, reply: aiohttp.ClientResponse) -> httpx.Response:
     body = bytearray()
-    assert isinstance(response.stream, httpx.AsyncByteStream)
-    try:
-        async for chunk in response.stream:
-            body += chunk
-            _check_size(service, body)
-    finally:
-        await response.stream.aclose()
-    # httpx's own decoding has no limit on what one chunk may grow to.
-    if codings := response.headers.pop("content-encoding", None):
+    async for chunk in reply.content.iter_any():
+        body += chunk
+        _check_size(service, body)
+    headers = httpx.Headers(reply.raw_headers)
+    # The libraries' own decoding has no limit on what one chunk may grow to.
+    if "content-encoding" in reply.headers:
+        codings = headers.pop("content-encoding")
         layers = sum(coding.strip() in ("gzip", "x-gzip", "deflate") for coding in codings.lower().split(","))
         if layers > _MAX_LAYERS:
             raise Contract(f"{service} sent a reply that is compressed {layers} times over. Check any proxy on the way")
         for _ in range(layers if body else 0):
             body = _inflate(service, body)
-    return httpx.Response(response.status_code, headers=response.headers, content=bytes(body), request=request)
+    return httpx.Response(reply.status, headers=headers, content=bytes(body), request=request)
 
 
 def _inflate(service: str, packed: bytearray) -> bytearray:

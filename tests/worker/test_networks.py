@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from base64 import b64encode
 from urllib.parse import urlsplit
 
 import hpack
@@ -54,6 +55,7 @@ async def test_calls_go_through_the_proxy_unless_no_proxy_names_their_host(app, 
     async def proxy(near):
         head = await near[0].readuntil(b"\r\n\r\n")
         method, target, _ = head.decode().split(" ", 2)
+        assert b"Basic " + b64encode(b"ops:p@ss") in head
         where = urlsplit(f"//{target}" if method == "CONNECT" else target)
         asked.append((method, where.hostname, where.path))
         far = await asyncio.open_connection("127.0.0.1", where.port)
@@ -69,13 +71,14 @@ async def test_calls_go_through_the_proxy_unless_no_proxy_names_their_host(app, 
     desk_and_hook = {("GET", "127.0.0.1", "/tickets"), ("CONNECT", "127.0.0.1", "")}
     model = {("POST", "localhost", "/v1/chat/completions")}
     async with accepting(proxy) as via, relay(port, tls=server_tls(authority, "127.0.0.1")) as secure:
+        address = f"ops:p%40ss@127.0.0.1:{via}"
         for day, direct, expected in (
             ("2026-09-06", "localhost", desk_and_hook),
             ("2026-09-07", "", desk_and_hook | model),
         ):
             world.fill(5, day)
             asked.clear()
-            variables = {"HTTP_PROXY": f"http://127.0.0.1:{via}", "HTTPS_PROXY": f"127.0.0.1:{via}", "NO_PROXY": direct}
+            variables = {"HTTP_PROXY": f"http://{address}", "HTTPS_PROXY": address, "NO_PROXY": direct}
             worker = await Process.start(
                 app,
                 HOOK_URL=f"https://127.0.0.1:{secure}/hook/team",
