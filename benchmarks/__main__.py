@@ -1,4 +1,4 @@
-"""Run benchmarks, each of which checks its own result. With no name: all but peer and huge."""
+"""Run benchmarks, each of which checks its own result. With no name: all but hours, huge and peer."""
 
 import argparse
 import os
@@ -28,10 +28,11 @@ BENCHMARKS = {
     "board": "The board's pages with two years of batches and a million results.",
     "search": "A rare word in a million tickets, without and with the search index.",
     "prune": "Housekeeping with 200 jobs, at the usual size and at ten times it.",
+    "hours": "One backfill of 20,000 hourly windows: what a batch costs in each tenth of it (about an hour).",
     "huge": "A million tickets against 100,000: rate, memory and history.",
     "peer": "Four days beside n8n, which is installed on first use into DAYBOOK_BENCH_CACHE.",
 }
-ON_REQUEST = ("huge", "peer")
+ON_REQUEST = ("hours", "huge", "peer")
 # These time their own process, so each gets a fresh one.
 PROGRAMS = ("rules", "files", "reports", "segments", "board", "search", "prune")
 
