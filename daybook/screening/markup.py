@@ -31,7 +31,8 @@ def is_html(text: str) -> bool:
 
 
 def has_markup(text: str) -> bool:
-    return bool(("<" in text and _TAG.search(text)) or ("&" in text and _ENTITY.search(text)) or ("**" in text))
+    has_emphasis = "*" in text and "**" in text  # one character is found many times faster
+    return bool(has_emphasis or ("<" in text and _TAG.search(text)) or ("&" in text and _ENTITY.search(text)))
 
 
 def without_markup(text: str) -> str:

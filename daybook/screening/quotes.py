@@ -41,7 +41,8 @@ _QUOTED_LINES = re.compile(r"(?m)^>.*+(?:\n++>.*+)*+")
 
 def trim_quotes(text: str) -> str:
     """Keep what the sender wrote this time, and mark each cut. Keep everything if the quote may be the message."""
-    if "\n" not in text and "wrote:" not in text and "--" not in text:
+    # One character is found many times faster than several.
+    if not ("\n" in text or (":" in text and "wrote:" in text) or ("-" in text and "--" in text)):
         return text
     lines = "\n" + text
     if not (header := first_header(lines)):

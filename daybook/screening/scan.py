@@ -37,7 +37,7 @@ class Scanner(Generic[T]):
 
     def __call__(self, text: str) -> list[T]:
         found = self._set.Match(text.encode())
-        return [self._keys[index] for index in found] if found else []
+        return list(map(self._keys.__getitem__, found)) if found else []
 
 
 def grouped(hint: str, finders: Iterable[Finder]) -> Finder:

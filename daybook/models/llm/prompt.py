@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from hashlib import sha256
 from typing import Any, get_args
 
@@ -48,6 +49,7 @@ def prompt_version(system: str) -> str:
     return sha256(system.encode()).hexdigest()[:12]
 
 
+@cache
 def prompt_id(position: int) -> str:
     # Not a bare number: a model that counts afresh from 0 or 1 would give each ticket its neighbour's label.
     return f"t{position + 1}"
