@@ -20,7 +20,7 @@ from daybook.labelling.feed import BatchFeed
 from daybook.labelling.judging import overrule
 from daybook.labelling.meter import Meter
 from daybook.labelling.training.models import cascade
-from daybook.ledger import batches, outbox
+from daybook.ledger import batches, deliveries
 from daybook.messages import Closed, Closing, Counts, Fetched, Opened, Opening, Run, Verdict
 from daybook.retention.redacting import redact_batch
 from daybook.servers import temporal
@@ -112,4 +112,4 @@ class BatchActivities(Runtime):
         await self.deliver(job, run.request.batch_key)
         await self.announce_periods(job)
         async with self.db.begin() as tx:
-            return await outbox.undelivered(tx, run.request.batch_key)
+            return await deliveries.undelivered(tx, run.request.batch_key)

@@ -13,14 +13,13 @@ from daybook.errors import ConfigError, DatabaseDown, DaybookError, TemporalDown
 from daybook.fields import format_duration
 from daybook.jobs.files import JobFolder
 from daybook.jobs.model import Job
-from daybook.ledger import job_files
+from daybook.ledger import deliveries, job_files
 from daybook.servers import queue_owner, temporal
 from daybook.servers.postgres.db import REVISION
 from schedules import attributes
 from schedules.apply import apply
 from schedules.maintenance import MAINTENANCE_SCHEDULES
 from worker.timeouts import within
-from worker.undelivered import DAYS, undelivered
 
 SHORTEST_RETENTION = timedelta(days=7)
 _MAX_PATROL_AGE = 3 * MAINTENANCE_SCHEDULES["patrol"][1]
@@ -218,14 +217,14 @@ class _Doctor:
 
     async def notices(self) -> str:
         async with self._client.db.begin() as tx:
-            found = await undelivered(tx)
+            found = await deliveries.count_undelivered(tx)
         if found:
             raise ConfigError(
-                f"{sum(found.values()):,} of the last {DAYS} days may not have arrived, "
+                f"{sum(found.values()):,} of the last {deliveries.RECENT_DAYS} days may not have arrived, "
                 f"for {_first_few(sorted(found))}. "
                 "`daybook notices --undelivered` says why, and `daybook notices resend ID` sends one again"
             )
-        return f"None of the last {DAYS} days is stuck"
+        return f"None of the last {deliveries.RECENT_DAYS} days is stuck"
 
 
 def _raise_any(faults: list[str]) -> None:

@@ -13,13 +13,12 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from daybook.errors import DaybookError
-from daybook.ledger import outputs
+from daybook.ledger import deliveries, outputs
 from daybook.servers.postgres.db import Record, Tx
 from daybook.time.hours import local_date
 from daybook.time.schedule import Schedule
 from daybook.time.timeline import Timeline
 from worker import observer
-from worker.undelivered import undelivered
 
 JOB = "daybook_job"  # Prometheus keeps `job` for itself
 _STATES = ("classified", "filtered", "rejected", "refused", "failed")
@@ -31,7 +30,7 @@ _JOBS = """
            greatest(j.since, (select max(window_end) from daybook.ledger where job = j.name and not ad_hoc
                                   and status in ('completed', 'skipped', 'cancelled'))) as settled_until
     from daybook.jobs j left join lateral (
-        select l.completed_at, l.window_end, l.classified, r.filtered + l.sampled_out as filtered, r.rejected,
+        select l.window_end, l.classified, r.filtered + l.sampled_out as filtered, r.rejected,
                l.refused, l.failed
         from (select * from daybook.ledger where job = j.name and status = 'completed' and not ad_hoc
               order by window_end desc limit 1) l
@@ -73,7 +72,7 @@ async def of_ledger(tx: Tx, now: datetime) -> list[Metric]:
     names = [job.name for job in jobs]
     firsts = [local_date(_timeline(job.timeline).zone, now).replace(day=1) for job in jobs]
     notices = _gauge("undelivered_notices", "Recent deliveries that met an error and have not arrived.")
-    troubled = await undelivered(tx)
+    troubled = await deliveries.count_undelivered(tx)
     for name in names:
         notices.add_metric([name], troubled.get(name, 0))
     owed = _gauge("owed_labels", "Labels that an output has still to take.", "output")

@@ -9,7 +9,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from daybook.errors import DaybookError
-from daybook.ledger import outbox, outputs
+from daybook.ledger import deliveries, outputs
 from daybook.servers import temporal
 from daybook.servers.postgres.db import Database
 
@@ -32,7 +32,7 @@ async def _watch(db: Database, client: Client, task_queue: str) -> None:
         await asyncio.sleep(_POLL_INTERVAL)
         try:
             async with db.begin() as tx:
-                jobs = await outbox.jobs_with_due_amendments(tx)
+                jobs = await deliveries.jobs_with_due_amendments(tx)
                 owed = await outputs.due(tx)
             for job, name in owed:
                 await temporal.wake_output(client, task_queue, job, name)

@@ -7,7 +7,7 @@ from daybook.batch import routing
 from daybook.batch.volume import check_volume
 from daybook.common.settings import Settings
 from daybook.jobs.model import Job
-from daybook.ledger import batches, outbox, queue, registry, told, topics
+from daybook.ledger import amendments, batches, outbox, queue, registry, told, topics
 from daybook.ledger.batches import Batch
 from daybook.messages import Outcome, Problem
 from daybook.notices.bodies import Alert, Amendment, Body, Digest
@@ -78,26 +78,25 @@ def _tally(body: Digest) -> tuple[int, dict[str, int]]:
 
 
 async def _replace_or_amend(tx: Tx, job: Job, batch_id: int, body: Digest, *, by_run: bool = True) -> None:
-    """A notice that has reached nobody is replaced. One that may have is amended, if the difference matters."""
+    """A ticket that has become urgent is always news."""
     assert body.batch_key
-    if not (last := await told.last_told(tx, body.batch_key)):
+    if not (last := await told.withdraw_unsent(tx, await told.hold(tx, told.of_batch(body.batch_key)))):
         notice = outbox.notice_id(body.batch_key, "digest")
         await told.rewrite(tx, notice, body)
     else:
         notice = outbox.notice_id(body.batch_key, "amendment", last.number + 1)
-        await told.withdraw(tx, body.batch_key, last.number)
-        new_urgent = await count_new_urgent(tx, batch_id, last.urgent) if body.urgent_count else 0
-        if not (new_urgent or is_material(last.told, body)):
+        new_urgent = await count_new_urgent(tx, batch_id, last.hashes) if body.urgent_count else 0
+        if not (new_urgent or is_material(last.figures, body)):
             return
         of_the_run = () if by_run else Body.model_fields.keys() - {"job", "batch_key"}
         amendment = Amendment(
             **body.model_dump(exclude={"type", *of_the_run}),
             number=last.number + 1,
-            previous=last.told,
+            previous=last.figures,
             new_urgent_count=new_urgent,
-            new_urgent=await urgent_tickets(tx, batch_id, known=last.urgent) if new_urgent else [],
+            new_urgent=await urgent_tickets(tx, batch_id, known=last.hashes) if new_urgent else [],
         )
-        due = await told.amendment_due(tx, job, body.batch_key)
+        due = await amendments.due(tx, job, body.batch_key)
         await outbox.record(tx, job, notice, amendment, due, only=last.channels)
     if body.urgent_count:
         await told.note_urgent(tx, notice, batch_id)

@@ -14,8 +14,8 @@ from daybook.channels import Channel, Notice
 from daybook.errors import ConfigError, DaybookError, Transient, safe
 from daybook.http import Http
 from daybook.jobs.model import Job
-from daybook.ledger import routed
-from daybook.ledger.told import MOST_SEPARATE
+from daybook.ledger import deliveries, outbox
+from daybook.ledger.amendments import MOST_SEPARATE
 from daybook.notices.bodies import AmendedBatch, Amendment, AnyBody, Body, PeriodAmendment, PeriodBody, WindowBody
 from daybook.reports.attachments import attachments
 from daybook.reports.comparison import present_digest
@@ -28,38 +28,12 @@ _MOST_MERGED = 400  # batches that one amendment names
 _body = TypeAdapter[AnyBody](AnyBody)
 log = logging.getLogger(__name__)
 
-_DUE = """
-    select d.channel, array_agg(d.notice_id order by n.created_at) as notices
-    from daybook.deliveries d join daybook.notices n on n.id = d.notice_id
-    where d.due_at <= now() and n.job = :job
-      and (cast(:key as text) is null or n.batch_key = :key or n.type = 'amendment')
-    group by d.channel, case when n.type in ('amendment', 'period_amendment') then n.type else n.id end
-    order by min(n.created_at), min(n.type) limit 200
-"""
-_CLAIM = f"""
-    update daybook.deliveries d
-    set state = 'sending', attempts = d.attempts + 1, due_at = now() + interval '{_TIMEOUT + 10} s',
-        reached = d.reached or was.state = 'sending'
-    from (select notice_id, state from daybook.deliveries
-          where notice_id = any(:notices) and channel = :channel and due_at <= now()
-          order by notice_id for no key update) was
-    where d.notice_id = was.notice_id and d.channel = :channel
-    returning d.notice_id, d.attempts, was.state = 'sending' as interrupted
-"""
-_SETTLE = """
-    update daybook.deliveries d
-    set state = :state, error = :error, due_at = now() + cast(:wait as float8) * interval '1 s',
-        sent_at = case when :state = 'sent' then now() end, reached = reached or :reached
-    from unnest(cast(:notices as text[]), cast(:attempts as bigint[])) claim (notice_id, attempts)
-    where d.notice_id = claim.notice_id and channel = :channel and (d.attempts = claim.attempts or :state = 'sent')
-"""
-
 
 async def deliver(db: Database, http: Http, job: Job, batch_key: str | None = None) -> datetime | None:
     """Try once what is due, for one batch or the whole job. Returns when the job's next delivery is due."""
     by_channel: dict[str, list[list[str]]] = defaultdict(list)  # each message, as the notices that it stands for
     async with db.begin() as tx:
-        for row in await tx.all(_DUE, job=job.name, key=batch_key):
+        for row in await deliveries.due(tx, job.name, batch_key):
             as_one = len(row.notices) > MOST_SEPARATE
             by_channel[row.channel] += [row.notices] if as_one else [[notice] for notice in row.notices]
 
@@ -67,39 +41,25 @@ async def deliver(db: Database, http: Http, job: Job, batch_key: str | None = No
         for place, notices in enumerate(messages):
             if wait := await _attempt(db, http, job, notices, name):
                 async with db.begin() as tx:  # the rest would meet the same fault, and should keep their order
-                    await _postpone(tx, name, list(chain(*messages[place + 1 :])), wait)
+                    await deliveries.postpone(tx, list(chain(*messages[place + 1 :])), name, wait)
                 return
 
     for result in await asyncio.gather(*(drain(*item) for item in by_channel.items()), return_exceptions=True):
         if result:
             raise result
     async with db.begin() as tx:
-        due: datetime | None = await tx.value(
-            """select min(d.due_at) from daybook.deliveries d join daybook.notices n on n.id = d.notice_id
-               where d.due_at is not null and n.job = :job""",
-            job=job.name,
-        )
-    return due
-
-
-async def _postpone(tx: Tx, channel: str, notices: list[str], wait: float) -> None:
-    await tx.execute(
-        """update daybook.deliveries set due_at = now() + :wait * interval '1 s'
-           where channel = :channel and notice_id = any(:notices) and state = 'pending'""",
-        channel=channel,
-        notices=notices,
-        wait=wait,
-    )
+        return await deliveries.next_due(tx, job.name)
 
 
 async def _attempt(db: Database, http: Http, job: Job, notices: list[str], name: str) -> float | None:
     """Send one message. Returns the seconds until it is tried again, if it will be."""
     async with db.begin() as tx:
-        if not (claims := await tx.all(_CLAIM, notices=notices, channel=name)):
+        if not (claims := await deliveries.claim(tx, notices, name, _TIMEOUT + 10)):
             return None
         notice = await _notice(tx, job, [claim.notice_id for claim in claims], name)
         is_new = len(claims) == 1 and not claims[0].interrupted
-        if is_new and routing.is_empty(job, name, notice.body) and await routed.silence(tx, claims[0].notice_id, name):
+        is_empty = is_new and routing.is_empty(job, name, notice.body)
+        if is_empty and await deliveries.silence(tx, claims[0].notice_id, name):
             return None
     channel = job.channels.get(name)
     may_repeat = notice.body.type == "alert" or bool(channel and channel.deduplicates)
@@ -113,28 +73,17 @@ async def _attempt(db: Database, http: Http, job: Job, notices: list[str], name:
     state, wait = _state_and_wait(job, min(claim.attempts for claim in claims), error, may_repeat)
     if error:
         log.warning("Notice %s to %s: %s", notice.id, name, error)
+    reached = error is None or (isinstance(error, Transient) and error.unsure)
     async with db.begin() as tx:
-        await tx.execute(
-            _SETTLE,
-            state=state,
-            error=str(error) if error else None,
-            wait=wait,
-            reached=error is None or (isinstance(error, Transient) and error.unsure),
-            channel=name,
-            notices=[claim.notice_id for claim in claims],
-            attempts=[claim.attempts for claim in claims],
+        await deliveries.settle(
+            tx, claims, name, state, error=str(error) if error else None, wait=wait, reached=reached
         )
     return wait
 
 
 async def _notice(tx: Tx, job: Job, ids: list[str], channel: str) -> Notice:
     """One notice, or several amendments as one. However late it goes, it has its batch's present figures."""
-    first, *others = await tx.all(
-        """select coalesce(former_id, id) as id, id as stored_id, body from daybook.notices where id = any(:ids)
-           order by body -> 'new_urgent_count' > '0' desc, batch_key desc, body ->> 'window_end' desc,
-                    created_at desc""",
-        ids=ids,
-    )
+    first, *others = await outbox.read(tx, ids)
     body = _body.validate_python(first.body)
     if isinstance(body, PeriodBody):
         body = await with_present_figures(tx, job, first.stored_id, body)

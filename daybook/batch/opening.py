@@ -10,7 +10,7 @@ from daybook.ledger import (
     answers,
     audit,
     batches,
-    outbox,
+    deliveries,
     outputs,
     reads,
     registry,
@@ -36,7 +36,7 @@ async def open_batch(tx: Tx, job: Job, opening: Opening, environment: str | None
     is_new_request = await _apply_requests(tx, opening)
     if _is_repeat(row, request):
         outcome = batches.outcome(await batches.summary(tx, row.id))
-        outcome.repeat, outcome.undelivered = True, await outbox.undelivered(tx, request.batch_key)
+        outcome.repeat, outcome.undelivered = True, await deliveries.undelivered(tx, request.batch_key)
         return Opened(outcome=outcome)
 
     if row.completed_at:  # a batch that has completed once is not held to its other conditions again

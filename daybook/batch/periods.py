@@ -11,9 +11,9 @@ from daybook.common.settings import Settings
 from daybook.errors import ConfigError
 from daybook.jobs.model import Job
 from daybook.keys import BatchKey
-from daybook.ledger import outbox, periods, registry, told
+from daybook.ledger import deliveries, outbox, periods, registry, told
 from daybook.ledger.registry import JobRecord
-from daybook.notices.bodies import Body, PeriodAmendment, PeriodBody, PeriodDigest, Told
+from daybook.notices.bodies import Body, PeriodAmendment, PeriodBody, PeriodDigest
 from daybook.notices.changes import is_material
 from daybook.reports.periods import period_digest
 from daybook.reports.ranges import entries_of
@@ -72,7 +72,7 @@ async def send_now(tx: Tx, job: Job, label: str, settings: Settings) -> str:
     notice, body = digest_id(job.name, extent.label), await _record(tx, job, extent.label, settings, None)
     if not (channels := outbox.channels_for(job, body)):
         raise ConfigError(f"No channel of {job.name} takes this digest. Add one under notify")
-    await outbox.send_everywhere(tx, notice, channels)
+    await deliveries.send_everywhere(tx, notice, channels)
     return notice
 
 
@@ -128,20 +128,18 @@ async def _record(tx: Tx, job: Job, label: str, settings: Settings, due: datetim
 
 
 async def _replace_or_amend(tx: Tx, job: Job, label: str, settings: Settings, now: datetime) -> None:
-    """A digest that has reached nobody is replaced. One that may have is amended, if the difference matters."""
-    last = await periods.last_told(tx, job.name, label)
+    """A window that was missing and has arrived is always news."""
+    last = await told.withdraw_unsent(tx, await told.hold(tx, told.of_period(job.name, label)))
     body = await _to_store(tx, job, label, settings)
     if not last:
         await told.rewrite(tx, digest_id(job.name, label), body)
         return
-    await periods.withdraw(tx, job.name, label, last.number)
-    previous = Told.model_validate(last.body.model_dump())
-    had = {window.label for window in last.body.windows if window.status == "completed"}
+    had = {window["label"] for window in last.body["windows"] if window["status"] == "completed"}
     arrived = [window.label for window in body.windows if window.status == "completed" and window.label not in had]
-    if arrived or is_material(previous, body):
+    if arrived or is_material(last.figures, body):
         number = last.number + 1
         amendment = PeriodAmendment(
-            **body.model_dump(exclude={"type"}), number=number, previous=previous, arrived=arrived
+            **body.model_dump(exclude={"type"}), number=number, previous=last.figures, arrived=arrived
         )
         notice = outbox.notice_id(job.name, label, "period_amendment", number)
         await outbox.record(tx, job, notice, amendment, outbox.after_quiet_hours(job, now), only=last.channels)

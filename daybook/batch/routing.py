@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 
 from daybook.channels.route import Route
 from daybook.jobs.model import Job
-from daybook.ledger import outbox, reading, routed, told
+from daybook.ledger import amendments, deliveries, outbox, reading, told
 from daybook.notices.bodies import Amendment, AnyBody, Counts, Digest, Told, WindowBody
 from daybook.notices.changes import is_material
 from daybook.notices.routed import MAX_SHOWN
@@ -24,22 +24,20 @@ async def announce(tx: Tx, job: Job, batch_id: int, whole: Digest, due: datetime
         now.digest.is_retry, now.digest.retried_at = whole.is_retry, whole.retried_at
         notice = outbox.notice_id(whole.batch_key, "digest", name)
         await outbox.record(tx, job, notice, now.digest, due, only=[name] if now.groups else [])
-        await routed.rewrite(tx, notice, now.digest, now.hashes | now.urgent_hashes)
+        await told.rewrite(tx, notice, now.digest, now.hashes | now.urgent_hashes)
 
 
 async def refresh(tx: Tx, job: Job, batch_id: int, whole: Digest) -> None:
     assert whole.batch_key
     for name, route in job.routes.items():
-        await routed.hold(tx, whole.batch_key, name)
-        if notices := await routed.notices(tx, whole.batch_key, name):
-            known = {one for notice in notices for one in notice.hashes}
-            await _replace_or_amend(tx, job, name, notices, await _select(tx, batch_id, whole, name, route, known))
+        if notices := await told.hold(tx, told.of_batch(whole.batch_key, name)):
+            await _replace_or_amend(tx, job, name, notices, await _select(tx, batch_id, whole, name, route, notices))
 
 
 async def _select(
-    tx: Tx, batch_id: int, whole: Digest, name: str, route: Route, known: Collection[int] = ()
+    tx: Tx, batch_id: int, whole: Digest, name: str, route: Route, notices: Sequence[Record] = ()
 ) -> Selected:
-    selected = await select(tx, [batch_id], whole, route, known)
+    selected = await select(tx, [batch_id], whole, route, {one for notice in notices for one in notice.hashes})
     assert selected.digest.selection
     selected.digest.selection.channel = name
     return selected
@@ -48,15 +46,14 @@ async def _select(
 async def _replace_or_amend(tx: Tx, job: Job, name: str, notices: Sequence[Record], now: Selected) -> None:
     """A notice that has not reached the channel is replaced. Silence told it that nothing matched."""
     body, hashes, first = now.digest, now.hashes | now.urgent_hashes, notices[0]
-    last = next((notice for notice in reversed(notices) if notice.reached), None)
+    last = await told.withdraw_unsent(tx, notices)
     if not last and not first.silent:
-        await routed.rewrite(tx, first.id, body, hashes)
+        await told.rewrite(tx, first.id, body, hashes)
         if not now.groups:
-            await routed.silence(tx, first.id, name)
+            await deliveries.silence(tx, first.id, name)
         return
     number = last.number if last else 0
-    await routed.withdraw(tx, [notice.id for notice in notices if notice.number > number])
-    previous = Told.model_validate(last.body) if last else Told(as_of=first.body["as_of"], counts=Counts())
+    previous = last.figures if last else Told(as_of=first.body["as_of"], counts=Counts())
     known = set(last.hashes if last else ())
     if not _is_news(previous, known, now):
         return
@@ -68,9 +65,9 @@ async def _replace_or_amend(tx: Tx, job: Job, name: str, notices: Sequence[Recor
         new_urgent_count=len(now.urgent_hashes - known),
     )
     notice = outbox.notice_id(body.batch_key, "amendment", number + 1, name)
-    due = await told.amendment_due(tx, job, body.batch_key)
+    due = await amendments.due(tx, job, body.batch_key)
     await outbox.record(tx, job, notice, amendment, due, only=[name])
-    await routed.rewrite(tx, notice, amendment, hashes)
+    await told.rewrite(tx, notice, amendment, hashes)
 
 
 def _is_news(previous: Told, known: set[int], now: Selected) -> bool:
@@ -99,14 +96,13 @@ async def narrow(tx: Tx, name: str, route: Route, body: WindowBody, whole: Diges
     """A stored notice as it goes to the channel: with the tickets that match its route now."""
     assert body.batch_key
     batch_id, number = await reading.batch_id(tx, body.batch_key), body.number if isinstance(body, Amendment) else 0
-    notices = await routed.notices(tx, body.batch_key, name)
-    known = {one for notice in notices for one in notice.hashes}
+    notices = await told.notices(tx, told.of_batch(body.batch_key, name))
     before = next((set(n.hashes) for n in reversed(notices) if n.reached and n.number < number), set())
-    now = await _select(tx, batch_id, whole, name, route, known)
+    now = await _select(tx, batch_id, whole, name, route, notices)
     if body.selection:  # later changes are held against what the channel really gets
         [notice] = [notice.id for notice in notices if notice.number == number]
         figures = {part: getattr(now.digest, part) for part in (*Told.model_fields, "selection")}
-        await routed.rewrite(tx, notice, body.model_copy(update=figures), now.hashes | now.urgent_hashes)
+        await told.rewrite(tx, notice, body.model_copy(update=figures), now.hashes | now.urgent_hashes)
     narrowed = await describe(tx, whole, now, before)
     selection = narrowed.selection
     assert selection

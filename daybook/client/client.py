@@ -24,7 +24,7 @@ from daybook.common.faults import explained
 from daybook.common.settings import Settings
 from daybook.errors import ConfigError, DatabaseDown, DaybookError, TemporalDown
 from daybook.keys import BatchKey, ad_hoc_label
-from daybook.ledger import audit, batches, outbox, reading, registry, requests
+from daybook.ledger import audit, batches, deliveries, reading, registry, requests
 from daybook.messages import BackfillRequest, Outcome, RaisedLimits, Request
 from daybook.servers import queue_owner, temporal
 
@@ -201,7 +201,7 @@ class Client(Tasks):
             async with temporal.answering(_ANSWER_TIMEOUT):
                 await self.own_temporal()
         async with self.db.begin() as tx:
-            job = await outbox.resend(tx, notice_id, channel)
+            job = await deliveries.resend(tx, notice_id, channel)
             await audit.record(tx, self.actor, "resend", job, notice=notice_id, channel=channel)
         try:
             async with temporal.answering(_ANSWER_TIMEOUT):

@@ -10,7 +10,7 @@ from temporalio.service import RPCError
 from daybook.client.group import Group
 from daybook.errors import ConfigError, TemporalDown
 from daybook.jobs.model import check_name
-from daybook.ledger import audit, names, outbox, renaming
+from daybook.ledger import audit, deliveries, names, renaming
 from daybook.search_attributes import JOB
 from daybook.servers import job_schedules, queue_owner, temporal
 
@@ -45,7 +45,7 @@ class Identity(Group):
         try:
             await job_schedules.move(server, queue, old, new)
             async with self._db.begin() as tx:
-                has_notices = new in await outbox.jobs_with_due_notices(tx)
+                has_notices = new in await deliveries.jobs_with_due_notices(tx)
             if has_notices:
                 await temporal.wake_outbox(server, queue, new)
         except RPCError as error:

@@ -15,7 +15,7 @@ from daybook.corrections.locking import lock_labels
 from daybook.errors import ConfigError, DaybookError
 from daybook.jobs.model import Classify
 from daybook.labelling.stale import Present
-from daybook.ledger import answers, audit, batches, corrections, labels, periods, told, topics
+from daybook.ledger import answers, audit, batches, corrections, labels, told, topics
 from daybook.models.llm.prompt import prompt_version, system_prompt
 from daybook.readers.files.names import find
 from daybook.reports.segments import renamed_breakdown
@@ -99,7 +99,7 @@ async def rename(tx: Tx, now: Present, pairs: Iterable[tuple[str, str]], actor: 
             await told.edit(tx, batch.batch_key, lambda body: renamed_digest(body, names))
         if batch.definition in definitions:
             await batches.set_definition(tx, batch.id, definitions[batch.definition])
-    await periods.edit(tx, job, lambda body: renamed_digest(body, names))
+    await told.edit_periods(tx, job, lambda body: renamed_digest(body, names))
     await topics.rename_categories(tx, job, names)
     await audit.record(tx, actor, "rename", job, **done.model_dump())
     return done

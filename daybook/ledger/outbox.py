@@ -7,9 +7,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from daybook.errors import ConfigError
 from daybook.notices.bodies import Alert, AnyBody, PeriodBody, Recovery, WindowBody
-from daybook.servers.postgres.db import Tx
+from daybook.servers.postgres.db import Record, Tx
 from daybook.time.hours import next_range
 
 if TYPE_CHECKING:  # the client imports this module, and should not wait for the job model
@@ -52,6 +51,16 @@ async def record(
         body=body,
         due=due,
         channels=[name for name in channels if only is None or name in only],
+    )
+
+
+async def read(tx: Tx, ids: list[str]) -> list[Record]:
+    """Those with newly urgent tickets come first, and then the latest. `id` is the one that receivers know."""
+    return await tx.all(
+        """select coalesce(former_id, id) as id, id as stored_id, body from daybook.notices where id = any(:ids)
+           order by body -> 'new_urgent_count' > '0' desc, batch_key desc, body ->> 'window_end' desc,
+                    created_at desc""",
+        ids=ids,
     )
 
 
@@ -118,61 +127,3 @@ async def announce_recovery(tx: Tx, job: Job) -> None:
     )
     body = Recovery(job=job.name, batch_key=last, recovered=keys[:_MOST_NAMED])
     await record(tx, job, notice_id(last, "recovery", attempt), body)
-
-
-async def jobs_with_due_notices(tx: Tx) -> list[str]:
-    """Those with a delivery still to be tried, now or later."""
-    return await tx.values(
-        """select distinct n.job from daybook.deliveries d join daybook.notices n on n.id = d.notice_id
-           where d.due_at is not null"""
-    )
-
-
-async def jobs_with_due_amendments(tx: Tx) -> list[str]:
-    """Those with one that is due, and that nobody has tried to deliver."""
-    return await tx.values(
-        """select distinct n.job from daybook.deliveries d join daybook.notices n on n.id = d.notice_id
-           where d.due_at <= now() and d.attempts = 0 and n.type = 'amendment'"""
-    )
-
-
-async def resend(tx: Tx, notice: str, channel: str | None = None) -> str:
-    """Queue a notice again wherever it is not known to have arrived, or for the channel named. Returns its job."""
-    job: str | None = await tx.value(
-        """with again as (
-               update daybook.deliveries set state = 'pending', attempts = 0, due_at = now()
-               where notice_id = :notice and state <> 'sending'
-                 and coalesce(channel = cast(:channel as text), state <> 'sent') returning notice_id)
-           select job from daybook.notices where id in (select notice_id from again)""",
-        notice=notice,
-        channel=channel,
-    )
-    if job is None:
-        raise ConfigError(f"{notice} has no delivery to repeat. See `daybook notices`; --channel repeats a sent one")
-    return job
-
-
-async def send_everywhere(tx: Tx, notice: str, channels: list[str]) -> None:
-    """Queue a notice for each of these channels now, whether or not it was meant for it or has arrived."""
-    await tx.execute(
-        """insert into daybook.deliveries as d (notice_id, channel, state, due_at)
-           select :notice, channel, 'pending', now() from unnest(cast(:channels as text[])) channel
-           on conflict (notice_id, channel) do update set state = 'pending', attempts = 0, due_at = now()
-           where d.state <> 'sending'""",
-        notice=notice,
-        channels=channels,
-    )
-
-
-async def undelivered(tx: Tx, batch_key: str) -> list[str]:
-    """For each channel on which the batch's digest or an amendment is due and has not arrived: its name, and why."""
-    rows = await tx.all(
-        """select distinct on (d.channel) d.channel, d.due_at is not null as will_retry,
-                  coalesce(d.error, 'it waits behind an earlier notice') as error
-           from daybook.notices n join daybook.deliveries d on d.notice_id = n.id
-           where n.batch_key = :key and n.type in ('digest', 'amendment') and d.state <> 'sent'
-             and (d.error is not null or n.type = 'digest' and d.state = 'pending' and n.due_at <= now())
-           order by d.channel, n.created_at desc""",
-        key=batch_key,
-    )
-    return [f"{row.channel}: {row.error}" + (". It will be tried again" if row.will_retry else "") for row in rows]

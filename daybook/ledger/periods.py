@@ -1,28 +1,16 @@
 """What the ledger and the outbox know of a job's weeks and months. A period's notices are its only state."""
 
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
-from daybook.ledger import outbox
-from daybook.notices.bodies import PeriodDigest
 from daybook.servers.postgres.db import Tx
 
-_TYPES = "('period_digest', 'period_amendment')"
 # Differs whenever a batch of the notice's period has changed. The digest's `seen` has it as last looked at.
 _STAMP = """
     (select cast(coalesce(sum(extract(epoch from updated_at)), 0) as text) from daybook.ledger
      where job = n.job and not ad_hoc and window_end > cast(n.body ->> 'window_start' as timestamptz)
        and window_end <= cast(n.body ->> 'window_end' as timestamptz))
 """
-
-
-class LastTold(NamedTuple):
-    body: PeriodDigest
-    number: int
-    """The amendment's, or 0 for the digest."""
-    channels: set[str]
-    """Those that have had the digest, or will."""
 
 
 async def began(tx: Tx, job: str) -> datetime | None:
@@ -94,36 +82,3 @@ async def set_figures(tx: Tx, notice: str, figures: dict[str, Any]) -> None:
         id=notice,
         figures=figures,
     )
-
-
-async def last_told(tx: Tx, job: str, label: str) -> LastTold | None:
-    """None if nothing has reached anybody. No delivery of these notices begins until the transaction ends."""
-    deliveries = await tx.all(
-        f"""select n.body, d.channel, d.reached or d.state = 'sending' as reached, d.due_at
-            from daybook.notices n join daybook.deliveries d on d.notice_id = n.id
-            where n.job = :job and n.type in {_TYPES} and n.body ->> 'label' = :label
-            order by n.id, d.channel for no key update of d""",
-        job=job,
-        label=label,
-    )
-    if not (reached := {delivery.body.get("number", 0): delivery.body for delivery in deliveries if delivery.reached}):
-        return None
-    body = PeriodDigest.model_validate(reached[max(reached)] | {"type": "period_digest"})
-    return LastTold(body, max(reached), {one.channel for one in deliveries if one.reached or one.due_at})
-
-
-async def withdraw(tx: Tx, job: str, label: str, after: int) -> None:
-    """The amendments after this number, which have reached nobody."""
-    await tx.execute(
-        """delete from daybook.notices where job = :job and type = 'period_amendment' and body ->> 'label' = :label
-           and (body -> 'number')::int > :after""",
-        job=job,
-        label=label,
-        after=after,
-    )
-
-
-async def edit(tx: Tx, job: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-    """Change the stored bodies of the job's period digests and their amendments, and tell nobody."""
-    for notice in await tx.all(f"select id, body from daybook.notices where job = :job and type in {_TYPES}", job=job):
-        await outbox.set_body(tx, notice.id, change(notice.body))

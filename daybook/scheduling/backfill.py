@@ -11,7 +11,7 @@ from daybook.common.signals import Stop
 from daybook.jobs.model import Job
 from daybook.keys import BatchKey
 from daybook.labelling.stale import stale_windows
-from daybook.ledger import audit, batches, outbox, queue, registry, requests, told
+from daybook.ledger import amendments, audit, batches, outbox, queue, registry, requests
 from daybook.messages import BackfillRequest, BackfillResult, Request
 from daybook.notices.bodies import BackfillSummary, Spend
 from daybook.scheduling.firing import unfinished
@@ -180,5 +180,5 @@ async def finish(tx: Tx, job: Job, asked: BackfillRequest) -> BackfillResult:
     )
     due = outbox.after_quiet_hours(job, datetime.now(UTC))
     await outbox.record(tx, job, outbox.notice_id(asked.id), body, due)
-    await told.release(tx, job.name, due)
+    await amendments.release(tx, job.name, due)
     return ended

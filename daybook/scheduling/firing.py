@@ -10,7 +10,7 @@ from daybook.batch.runtime import Runtime
 from daybook.errors import ConfigError
 from daybook.jobs.model import Job
 from daybook.keys import BatchKey
-from daybook.ledger import audit, outbox, queue, reads, registry
+from daybook.ledger import audit, deliveries, outbox, queue, reads, registry
 from daybook.messages import Firing, Request
 from daybook.notices.bodies import Alert
 from daybook.servers import temporal
@@ -36,7 +36,7 @@ async def start(runtime: Runtime, firing: Firing, run_id: str, *, is_retry: bool
     async with runtime.db.begin() as tx:
         dropped = schedule.info.num_actions_skipped_overlap if schedule else None
         fired = await fire(tx, job, firing.nominal, firing.now, dropped)
-        has_notices = job.name in await outbox.jobs_with_due_notices(tx)
+        has_notices = job.name in await deliveries.jobs_with_due_notices(tx)
         looks_back = job.source and job.second_look and await reads.plan_second_looks(tx, job.name, firing.now)
     requests = [
         Request(job=job.name, window=window.label, mode="schedule", actor=ACTOR, id=run_id)

@@ -15,7 +15,7 @@ from daybook.http import Http, check
 from daybook.jobs.catch_up import RECOVERABLE_KINDS
 from daybook.jobs.model import Job
 from daybook.keys import BatchKey
-from daybook.ledger import audit, batches, outbox, queue, registry, requests
+from daybook.ledger import audit, batches, deliveries, outbox, queue, registry, requests
 from daybook.messages import Request
 from daybook.notices.bodies import Alert
 from daybook.scheduling import firing
@@ -50,7 +50,7 @@ async def patrol(runtime: Runtime) -> dict[str, int]:
     found["lost_requests"] = await _refuse_lost_requests(runtime)
     async with runtime.db.begin() as tx:
         await requests.prune(tx)
-        with_notices, queued = await outbox.jobs_with_due_notices(tx), await queue.next_due(tx)
+        with_notices, queued = await deliveries.jobs_with_due_notices(tx), await queue.next_due(tx)
     for name in with_notices:
         await runtime.wake_outbox(name)
     if queued:
