@@ -18,6 +18,7 @@ BENCHMARKS = {
     "ranges": "A year backfilled; backfill, verify, export and reclassify at ten times the usual size.",
     "jobs": "200 hourly jobs that fire at one moment on one worker; then its idle cost, and a patrol's.",
     "grown": "The same day on an empty database, and on one with five million results (6 GB of disk).",
+    "storage": "The bytes that are stored for a ticket, with topics and the search index.",
     "upgrade": "`daybook migrate` on a database of 0.1.0 with five million results.",
     "topics": "A large day with topics against one without, and a job's thousandth day against its thirtieth.",
     "outputs": "Delivering a large day's labels to PostgreSQL, against the batch's own time.",

@@ -14,6 +14,7 @@ from daybook.client import words
 from daybook.client.search import CHILDREN, IN_CATEGORY, TOPIC_PARTS, Condition, Filter, Sql, to_sql
 from daybook.ledger import reading, registry, search_index
 from daybook.ledger.rows import Result
+from daybook.ledger.ticket_topics import merged_topic_of
 from daybook.servers.postgres.db import PLANNER_FENCE, Database, Record, Tx
 
 PAGE_SIZE = 50
@@ -118,9 +119,8 @@ _EXTRA_KEYS = f"""
 _TICKET = f"""
     lateral (select * from daybook.outcomes where batch_id = hit.batch_id and seq = hit.seq {PLANNER_FENCE}) o
     left join lateral (
-        select p.topic_id, p.title as topic from daybook.topics p where o.state = 'classified' and p.topic_id = (
-            select (select coalesce(merged_into, id) from daybook.topic_list where id = m.topic_id)
-            from daybook.ticket_topics m where m.batch_id = hit.batch_id and m.seq = hit.seq) {PLANNER_FENCE}
+        select p.topic_id, p.title as topic from daybook.topics p
+        where o.state = 'classified' and p.topic_id = {merged_topic_of("hit")} {PLANNER_FENCE}
     ) p on true"""
 
 

@@ -17,6 +17,7 @@ from daybook.common.faults import explained
 from daybook.common.segments import Chosen, Dimension
 from daybook.errors import ConfigError
 from daybook.ledger.segments import has_any
+from daybook.ledger.ticket_topics import topic_of
 from daybook.reports.accuracy import Reviews, reviewed_tickets
 from daybook.servers.postgres.db import Tx
 from daybook.time.hours import local_date, local_moment
@@ -159,12 +160,7 @@ _CONDITIONS = {
     "category": Condition("a", IN_CATEGORY),
     "urgency": Condition("a", "a.urgency = :urgency"),
     "labeller": Condition("a", "a.labeller_id in (select id from daybook.labellers where kind = :labeller)"),
-    "topic": Condition(
-        "a",
-        f"""a.state = 'classified'
-            and (select topic_id from daybook.ticket_topics m where m.batch_id = a.batch_id and m.seq = a.seq)
-            in ({TOPIC_PARTS})""",
-    ),
+    "topic": Condition("a", f"a.state = 'classified' and {topic_of('a')} in ({TOPIC_PARTS})"),
 }
 _LABEL_STATE = Condition("a", "a.state = :state")  # for the states that only a label has, it spares reading tickets
 

@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 
 from daybook.ledger import batches
+from daybook.ledger.ticket_topics import MEMBERS
 from daybook.notices.bodies import Topic
 from daybook.servers.postgres.db import PLANNER_FENCE, Record, Tx
 
 LARGEST = 5  # topics in a digest, besides those that are rising
 
 # One pass over both tables: the planner knows nothing of a new batch, and would probe for each row.
-_COUNT = """
+_COUNT = f"""
     insert into daybook.topic_counts (batch_id, topic_id, category, tickets)
     select :batch, topic_id, category, count(*)
     from (select max(topic_id) as topic_id, max(category) as category
-          from (select seq, topic_id, null as category from daybook.ticket_topics where batch_id = :batch
+          from (select seq, topic_id, null as category from {MEMBERS.format(":batch")} m
                 union all
                 select seq, null, category from daybook.labels where batch_id = :batch and state = 'classified') halves
           group by seq having count(*) = 2) whole

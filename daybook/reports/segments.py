@@ -6,6 +6,7 @@ from typing import Any
 
 from daybook.common.segments import Dimension
 from daybook.ledger.segments import Sql, raw, values_in
+from daybook.ledger.ticket_topics import MEMBERS
 from daybook.notices.bodies import Breakdown, Segment
 from daybook.servers.postgres.db import PLANNER_FENCE, Tx
 
@@ -53,8 +54,8 @@ def is_among(value: str, array: str) -> str:
 
 def in_topics(batch_id: int, topic_ids: Sequence[int]) -> Sql:
     """Whether the label `a`, of this batch, is in one of these topics."""
-    members = """array(
-        select seq from daybook.ticket_topics where batch_id = :of_topics and topic_id = any(array(
+    members = f"""array(
+        select seq from {MEMBERS.format(":of_topics")} m where topic_id = any(array(
             select id from daybook.topic_list where coalesce(merged_into, id) = any(cast(:topics as bigint[])))))"""
     return is_among("a.seq", members), {"of_topics": batch_id, "topics": list(topic_ids)}
 

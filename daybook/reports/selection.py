@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from daybook.channels.route import Route
 from daybook.ledger.segments import Sql, all_of, dimensions, is_in
+from daybook.ledger.ticket_topics import merged_topic_of
 from daybook.ledger.told import TICKET_HASH
 from daybook.notices.bodies import Category, Counts, Digest, Match, Selection, Topic, UrgentTicket
 from daybook.reports.parents import summed
@@ -23,10 +24,9 @@ _FEWEST_RISING = 5  # matching tickets for which a rising topic is named, where 
 # A routed notice remembers every ticket by `TICKET_HASH`, and by this one that it was urgent.
 _URGENT_HASH = "hashtextextended(t.ticket_id, 1)"
 _KNOWN, _TOLD = "cast(:known as bigint[])", "cast(:told as bigint[])"
-_TOPIC_OF = """(select (select coalesce(merged_into, id) from daybook.topic_list where id = m.topic_id)
-                from daybook.ticket_topics m where m.batch_id = a.batch_id and m.seq = a.seq)"""
 _GROUPS = f"""
-    select a.batch_id, a.category, {_TOPIC_OF} as topic_id, count(*) as tickets, array_agg({TICKET_HASH}) as hashes,
+    select a.batch_id, a.category, {merged_topic_of("a")} as topic_id, count(*) as tickets,
+           array_agg({TICKET_HASH}) as hashes,
            coalesce(array_agg({_URGENT_HASH}) filter (where a.urgency = 'high'), '{{{{}}}}') as urgent_hashes
     from {LABELLED} where {{condition}} group by 1, 2, 3
 """

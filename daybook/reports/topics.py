@@ -6,6 +6,7 @@ from math import inf
 
 from daybook.common.chance import clearly_above
 from daybook.ledger.rows import TopicTrend
+from daybook.ledger.ticket_topics import MEMBERS
 from daybook.ledger.topics import leading
 from daybook.notices.bodies import Digest, Example
 from daybook.servers.postgres.db import PLANNER_FENCE, Record, Tx
@@ -22,8 +23,8 @@ _EXAMPLES_OF = f"""
                count(*) filter (where t.text <> '')
                    over (partition by coalesce(p.merged_into, p.id), t.text_hash) as alike,
                row_number() over (topic order by t.text = '', m.fit desc, m.seq) as place
-        from (select * from daybook.ticket_topics
-              where batch_id = :batch and topic_id = any(array(
+        from (select * from {MEMBERS.format(":batch")} m
+              where topic_id = any(array(
                   select id from daybook.topic_list where job = :job and coalesce(merged_into, id) = any(:topics)))
               {PLANNER_FENCE}) m,
              lateral (select * from daybook.topic_list where id = m.topic_id {PLANNER_FENCE}) p,

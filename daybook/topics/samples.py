@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daybook.ledger.batches import Batch
+from daybook.ledger.ticket_topics import topic_of
 from daybook.servers.postgres.bulk import columns, rows_sql
 from daybook.servers.postgres.db import PLANNER_FENCE, Record, Tx
 from daybook.time.windows import Size
@@ -33,8 +34,7 @@ _BEFORE = f"""
     order by l.window_end desc limit :limit
 """
 _TICKETS = f"""
-    select n.batch_id, n.seq, t.ticket_id, t.text, a.category,
-           (select topic_id from daybook.ticket_topics where batch_id = n.batch_id and seq = n.seq)
+    select n.batch_id, n.seq, t.ticket_id, t.text, a.category, {topic_of("n")}
     from {rows_sql(batch_id="bigint", seq="bigint")} n,
          lateral (select ticket_id, text from daybook.tickets
                   where batch_id = n.batch_id and seq = n.seq and text <> '' {PLANNER_FENCE}) t,

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 from daybook.common.signals import Stop
 from daybook.errors import DatabaseDown, Exhausted, Superseded, Transient
 from daybook.http import Http
+from daybook.ledger import ticket_topics
 from daybook.ledger import topics as ledger
 from daybook.ledger.batches import Batch
-from daybook.servers.postgres.bulk import columns, rows_sql
 from daybook.servers.postgres.db import Database, Record, Tx
 from daybook.topics import centres, levels, samples, titles
 from daybook.topics.boilerplate import Boilerplate
@@ -36,10 +36,6 @@ _BEGIN = """
     returning *
 """
 _GROUPED = "update daybook.groupings set grouped_seq = :seq, newest_topic = :newest where batch_id = :batch"
-_ASSIGN = f"""
-    insert into daybook.ticket_topics (batch_id, seq, topic_id, fit)
-    select :batch, seq, topic_id, fit from {rows_sql(seq="bigint", topic_id="bigint", fit="real")} n
-"""
 log = logging.getLogger(__name__)
 
 
@@ -168,9 +164,8 @@ class _Step:
         """A ticket that was grouped before moves only to a topic that its batch's late tickets have now formed."""
         batch, done = self._batch, self._state.grouped_seq
         formed = {t.id for t in topics if t.first_batch_id == batch.id and t.id > self._state.newest_topic}
-        clear = "delete from daybook.ticket_topics where batch_id = :batch and"
         async with self._fenced() as tx:
-            await tx.execute(f"{clear} seq > :done", batch=batch.id, done=done)
+            await ticket_topics.clear_after(tx, batch.id, done)
         for after in range(0 if formed else done, self._window.last_seq if topics else 0, samples.PAGE):
             async with self._db.begin() as tx:
                 tickets = await samples.page(tx, batch, after)
@@ -187,10 +182,7 @@ class _Step:
                 if row != NONE and (seq > done or ids[row] in formed)
             ]
             async with self._fenced() as tx:
-                if moving := [seq for seq, _, _ in found if seq <= done]:
-                    await tx.execute(f"{clear} seq = any(:seqs)", batch=batch.id, seqs=moving)
-                if found:
-                    await tx.execute(_ASSIGN, batch=batch.id, **columns(["seq", "topic_id", "fit"], found))
+                await ticket_topics.assign(tx, batch.id, found)
 
     @asynccontextmanager
     async def _fenced(self) -> AsyncIterator[Tx]:

@@ -1,6 +1,6 @@
 """Topics, their tickets and their history."""
 
-from sqlalchemy import ARRAY, BigInteger, Column, Float, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import ARRAY, REAL, BigInteger, Column, Float, Index, Integer, LargeBinary, Table, Text
 
 from daybook.servers.postgres.schema.columns import Moment, counters, flag, key, metadata, required, serial
 
@@ -26,13 +26,14 @@ topics = Table(
     Index("topic_list_by_job", "job", "seen_at"),
 )
 
-ticket_topics = Table(
-    "ticket_topics",
+# Tickets' topics, from the `seq` `low` on. A ticket without a topic has a null in both arrays, or lies past their end.
+topic_blocks = Table(
+    "topic_blocks",
     metadata,
     key("batch_id", BigInteger),
-    key("seq", BigInteger),
-    required("topic_id", BigInteger),
-    required("fit", Float(24)),
+    key("low", BigInteger),
+    required("topic_ids", ARRAY(Integer)),
+    required("fits", ARRAY(REAL)),
 )
 
 # How far a batch has been grouped.
