@@ -15,7 +15,7 @@ from daybook.batch.runtime import Runtime
 from daybook.common.signals import Stop
 from daybook.errors import DatabaseDown, DaybookError, Exhausted, Superseded, Transient, safe
 from daybook.jobs.model import Job
-from daybook.ledger import outbox, outputs, owed, registry
+from daybook.ledger import outbox, outputs, owed, owed_pages, registry, senders
 from daybook.notices.bodies import Alert, Recovery
 from daybook.outputs import Declined, Output, Page, Session, Skipped
 from daybook.servers.postgres.db import Record, Tx
@@ -34,7 +34,7 @@ async def send(runtime: Runtime, job_name: str, name: str, stop: Stop) -> int:
         job = await runtime.job_or_stored(tx, job_name)
         if not outputs.is_recorded(job.named_outputs.get(name), row):  # this worker's file is ahead or behind
             job = await registry.stored_job(tx, job_name)
-        row = await owed.claim(tx, row.id)
+        row = await senders.claim(tx, row.id)
     sender = _Sender(runtime, job, job.named_outputs[name], row, stop)
     try:
         await sender.run()
@@ -84,7 +84,7 @@ class _Sender(Session):
     async def remember(self, values: Collection[str]) -> None:
         if new := set(values) - self.written:
             async with self._db.begin() as tx:
-                await owed.remember(tx, self._row.id, new)
+                await senders.remember(tx, self._row.id, new)
             self.written |= new
 
     async def start_over(self) -> None:
@@ -107,7 +107,7 @@ class _Sender(Session):
             raise safe(error) from None
 
     async def _advance(self, tx: Tx) -> None:
-        self._version = await owed.advance(tx, self._row, self._version)
+        self._version = await senders.advance(tx, self._row, self._version)
 
     async def _compare(self) -> bool:
         """Returns whether any batch was marked."""
@@ -128,8 +128,8 @@ class _Sender(Session):
                 await self._guarded(self._output.rename(name, self._row.job, self))
             async with self._db.begin() as tx:
                 await self._advance(tx)
-                await owed.note_renamed(tx, self._row.id)
-                await owed.note_success(tx, self._row.id)
+                await senders.note_renamed(tx, self._row.id)
+                await senders.note_success(tx, self._row.id)
 
     async def _send_pages(self) -> None:
         """The next page is read while one is sent. It is read again if a batch has changed meanwhile."""
@@ -142,12 +142,12 @@ class _Sender(Session):
                 [read] = await asyncio.gather(reading, return_exceptions=True)
             ahead = None if await self._compare() or isinstance(read, BaseException) else read
 
-    async def _read_page(self, but: UUID | None = None) -> tuple[Record, owed.Contents] | None:
+    async def _read_page(self, but: UUID | None = None) -> tuple[Record, owed_pages.Contents] | None:
         async with self._db.begin() as tx:
-            due = await owed.next_page(tx, self._row.id, but)
-            return due and (due, await owed.read(tx, self._target, due.batch_id, due.tickets))
+            due = await owed_pages.next_due(tx, self._row.id, but)
+            return due and (due, await owed_pages.read(tx, self._target, due.batch_id, due.tickets))
 
-    async def _send_page(self, due: Record, contents: owed.Contents) -> None:
+    async def _send_page(self, due: Record, contents: owed_pages.Contents) -> None:
         async with self._db.begin() as tx:
             await self._advance(tx)
         page_id = sha256(due.id.bytes + orjson.dumps([due.batch_key, contents.hashes, contents.removed])).hexdigest()
@@ -164,10 +164,12 @@ class _Sender(Session):
                 await self._advance(tx)
         except Superseded:
             async with self._db.begin() as tx:
-                await owed.owe_again(tx, due)
+                await owed_pages.owe_again(tx, due)
             raise
 
-    async def _settle(self, due: Record, contents: owed.Contents, exceptions: dict[str, Skipped | Declined]) -> None:
+    async def _settle(
+        self, due: Record, contents: owed_pages.Contents, exceptions: dict[str, Skipped | Declined]
+    ) -> None:
         declined = {ticket: one.why for ticket, one in exceptions.items() if isinstance(one, Declined)}
         skips = {ticket: one.why for ticket, one in exceptions.items() if isinstance(one, Skipped)}
         hashes: dict[str, int | None] = dict.fromkeys(contents.undecided)
@@ -176,8 +178,8 @@ class _Sender(Session):
             hashes.pop(ticket, None)
         async with self._db.begin() as tx:
             await self._advance(tx)
-            await owed.settle(tx, due, hashes, skips, declined)
-            recovered = await owed.note_success(tx, self._row.id)
+            await owed_pages.settle(tx, due, hashes, skips, declined)
+            recovered = await senders.note_success(tx, self._row.id)
             if recovered:
                 body = Recovery(job=self._job.name, output=self._row.name, recovered=[])
                 await outbox.record(tx, self._job, outbox.notice_id(self._job.name, "recovery", self._version), body)
@@ -193,7 +195,7 @@ class _Sender(Session):
         error, refusals = f"It refuses some tickets, such as {ticket}: {why}", due.refusals + 1
         late = min(max(refusals - retry.attempts, 0), 20)
         wait = retry.wait(refusals) if refusals < retry.attempts else retry.max.total_seconds() * 2**late
-        retry_at = await owed.put_off(tx, due.id, declined, error, min(wait, _LONGEST_WAIT))
+        retry_at = await owed_pages.put_off(tx, due.id, declined, error, min(wait, _LONGEST_WAIT))
         if refusals == retry.attempts:
             await outbox.alert(tx, self._job, self._alert(error, retry_at, due.batch_key), self._row.id)
 
@@ -201,13 +203,13 @@ class _Sender(Session):
         """What to raise. Temporal retries a transient error; after any other, a worker starts again at `retry_at`."""
         retry = self._job.retry
         async with self._db.begin() as tx:
-            failures, alerted = await owed.count_failure(tx, self._row.id)
+            failures, alerted = await senders.count_failure(tx, self._row.id)
             if isinstance(error, Transient):
                 error = retry.after(error, failures)
                 if not isinstance(error, Exhausted):
                     return error
             wait = min(max(retry.max.total_seconds(), error.retry_after or 0), _LONGEST_WAIT)
-            retry_at = await owed.give_up_for_now(tx, self._row.id, str(error), wait)
+            retry_at = await senders.give_up_for_now(tx, self._row.id, str(error), wait)
             if not alerted:
                 notice = outbox.notice_id(self._job.name, "alert", "output", self._version)
                 await outbox.record(tx, self._job, notice, self._alert(str(error), retry_at))

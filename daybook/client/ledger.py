@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from daybook.common.settings import Settings
 from daybook.errors import ConfigError
 from daybook.keys import BatchKey, day_label
-from daybook.ledger import owed, reading, registry, requests
+from daybook.ledger import outputs, reading, registry, requests
 from daybook.ledger.rows import BatchState, Delivery, Explanation, RequestState, Result, SetAside, Skips
 from daybook.reports.comparison import present_digest
 from daybook.servers.postgres.db import Database
@@ -140,7 +140,7 @@ class LedgerClient:
         """The batch's tickets that can take no label at an output, by reason."""
         key = await self.key(key)
         async with self.db.begin() as tx:
-            return await owed.skipped(tx, await reading.batch_id(tx, key))
+            return await outputs.skipped(tx, await reading.batch_id(tx, key))
 
     async def dry_run_outputs(self, job: str) -> list[str]:
         """The job's outputs that have `dry_run`, and so get no labels."""

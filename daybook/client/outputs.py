@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from daybook.client.group import Group
 from daybook.errors import ConfigError
 from daybook.jobs.model import Job
-from daybook.ledger import audit, outputs, owed, registry
+from daybook.ledger import audit, outputs, owed, owed_pages, registry
 from daybook.ledger.rows import OutputState
 from daybook.outputs import Output
 from daybook.servers import temporal
@@ -133,7 +133,7 @@ async def _batches(tx: Tx, job: str, span: tuple[str, str] | None) -> list[Recor
 async def _preview(tx: Tx, name: str, output: Output, output_id: int | None, batch: Record) -> Preview:
     target = owed.Target(output_id, output.columns(), output.form())
     tickets = await owed.tickets(tx, target, batch.id) if batch.completed_at else []
-    contents = await owed.read(tx, target, batch.id, tickets[:_EXAMPLES])
+    contents = await owed_pages.read(tx, target, batch.id, tickets[:_EXAMPLES])
     examples = {label["ticket_id"]: output.describe(label) for label in contents.labels}
     examples |= {ticket: "moved" if moved else "removed" for ticket, moved in contents.removed.items()}
     return Preview(batch_key=batch.batch_key, output=name, tickets=len(tickets), examples=examples)

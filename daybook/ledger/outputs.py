@@ -1,6 +1,6 @@
 """A job's outputs, the batches that each is to have, and the marks that say which of those may have changed.
 
-Whoever changes a batch holds `batches.lock`, and that leaves a mark. `owed` turns marks into deliveries.
+Whoever changes a batch holds `batches.lock`, and that leaves a mark. `owed` turns marks into owed pages.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from daybook.ledger.rows import OutputState
+from daybook.ledger.rows import OutputState, Skips
 from daybook.messages import Mode
 from daybook.servers.postgres.db import Record, Tx
 
@@ -168,6 +168,19 @@ async def states(tx: Tx, batch_keys: Collection[str]) -> list[OutputState]:
         keys=list(batch_keys),
     )
     return [OutputState.model_validate(row) for row in rows]
+
+
+async def skipped(tx: Tx, batch_id: int) -> list[Skips]:
+    rows = await tx.all(
+        """select o.name as output, k.* from daybook.output_list o cross join lateral (
+               select skipped as reason, count(*) as tickets, (array_agg(ticket_id))[1:3] as examples
+               from daybook.receipts where output_id = o.id and batch_id = :batch and skipped is not null group by 1) k
+           where o.job = (select job from daybook.ledger where id = :batch) and o.removed_at is null
+             and (select skipped > 0 from daybook.output_batches where output_id = o.id and batch_id = :batch)
+           order by 1, 3 desc""",
+        batch=batch_id,
+    )
+    return [Skips.model_validate(row) for row in rows]
 
 
 async def drop_removed(tx: Tx, job: str) -> None:
