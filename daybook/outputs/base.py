@@ -105,9 +105,9 @@ class Session:
 
 
 class Output(Section):
-    place: ClassVar[Collection[str]] = ()
+    destination_keys: ClassVar[Collection[str]] = ()
     """The settings that say where it writes. When one of them changes, it is a new output."""
-    shape: ClassVar[Collection[str]] = ()
+    form_keys: ClassVar[Collection[str]] = ()
     """The settings that say how a label is written. When one of them changes, every label is owed again."""
 
     type: str
@@ -146,10 +146,10 @@ class Output(Section):
         return ", ".join(f"{name} {label[name]}" for name in ("category", "urgency", "fields") if label.get(name))
 
     def destination(self) -> str:
-        return _hash(self.type, self.model_dump(mode="json", include=set(self.place))).hex()[:16]
+        return _hash(self.type, self.model_dump(mode="json", include=set(self.destination_keys))).hex()[:16]
 
     def form(self) -> int:
-        return int.from_bytes(_hash(self.columns(), self.model_dump(mode="json", include=set(self.shape)))[:7])
+        return int.from_bytes(_hash(self.columns(), self.model_dump(mode="json", include=set(self.form_keys)))[:7])
 
 
 class WholeLabels(Output):

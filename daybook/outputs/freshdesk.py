@@ -8,7 +8,7 @@ from daybook.common.paths import dig
 from daybook.errors import ConfigError
 from daybook.fields import EnvName
 from daybook.outputs.base import Declined, Session, Skipped
-from daybook.outputs.helpdesk import GONE, Helpdesk, Marks, edit
+from daybook.outputs.helpdesk import GONE, Helpdesk, TagsAndValues, edit
 from daybook.services.api import Api, Reply
 from daybook.services.auth import Token
 from daybook.services.vendors import FreshdeskApi
@@ -37,12 +37,12 @@ class FreshdeskOutput(Helpdesk):
             raise ConfigError(f"Freshdesk has no custom field {min(missing)}. Create it, or correct the output")
         return "signed in, and the fields exist"
 
-    async def write(self, session: Session, ticket: str, wanted: Marks) -> Skipped | Declined | None:
+    async def write(self, session: Session, ticket: str, wanted: TagsAndValues) -> Skipped | Declined | None:
         path = f"/api/v2/tickets/{ticket}"
         reply = await self.read_ticket(session, path)
         if not isinstance(reply, Reply):
             return reply
-        found = Marks(values=reply.need("custom_fields", dict))
+        found = TagsAndValues(values=reply.need("custom_fields", dict))
         if dig(reply.body, "deleted") or dig(reply.body, "spam"):
             return GONE
         if not (change := edit(found, wanted, session.written)):

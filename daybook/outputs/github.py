@@ -9,7 +9,7 @@ from daybook.common.paths import dig
 from daybook.errors import Auth
 from daybook.fields import EnvName, Url
 from daybook.outputs.base import Declined, Session, Skipped
-from daybook.outputs.helpdesk import Marks, Tagging, edit
+from daybook.outputs.helpdesk import Tagging, TagsAndValues, edit
 from daybook.services.api import Api, Reply
 from daybook.services.auth import Token
 from daybook.services.vendors import GitHubApi
@@ -43,12 +43,12 @@ class GitHubOutput(Tagging):
             raise Auth(f"The repository {self.repository} is archived, and so read-only. Remove the output")
         return "signed in, and the repository is there"
 
-    async def write(self, session: Session, ticket: str, wanted: Marks) -> Skipped | Declined | None:
+    async def write(self, session: Session, ticket: str, wanted: TagsAndValues) -> Skipped | Declined | None:
         issue = f"/repos/{self.repository}/issues/{ticket}"
         reply = await self.read_ticket(session, issue)
         if not isinstance(reply, Reply):
             return reply
-        found = Marks(frozenset(dig(reply.need("labels", list), "name")))
+        found = TagsAndValues(frozenset(dig(reply.need("labels", list), "name")))
         change = edit(found, wanted, session.written)
         if change.add:
             response = await self.send(session, "POST", f"{issue}/labels", json={"labels": change.add})

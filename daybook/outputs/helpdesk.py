@@ -27,7 +27,7 @@ _HELPDESKS = ("freshdesk", "github", "intercom", "jira", "zendesk")
 _next_request: dict[str, float] = {}
 
 
-class Marks(NamedTuple):
+class TagsAndValues(NamedTuple):
     """What a ticket has, or is to have."""
 
     tags: frozenset[str] = frozenset()
@@ -44,7 +44,7 @@ class Edit(NamedTuple):
         return bool(self.add or self.remove or self.values)
 
 
-def edit(found: Marks, wanted: Marks, own: Collection[str]) -> Edit:
+def edit(found: TagsAndValues, wanted: TagsAndValues, own: Collection[str]) -> Edit:
     """Only what daybook has once written is taken away."""
     tags = {tag.lower(): tag for tag in found.tags}
     remove = sorted(tag for folded, tag in tags.items() if folded in own and folded not in wanted.tags)
@@ -63,8 +63,11 @@ def _entry(field: str, value: object) -> str:
     return f"{field} = {value}"
 
 
-def _entries(marks: Marks) -> list[str]:
-    return [*sorted(marks.tags), *(_entry(field, value) for field, value in marks.values.items() if value is not None)]
+def _entries(wanted: TagsAndValues) -> list[str]:
+    return [
+        *sorted(wanted.tags),
+        *(_entry(field, value) for field, value in wanted.values.items() if value is not None),
+    ]
 
 
 def _part(label: Label, name: str) -> FieldValue | None:
@@ -73,8 +76,8 @@ def _part(label: Label, name: str) -> FieldValue | None:
 
 
 class Helpdesk(Output):
-    place = ("base_url", "repository")
-    shape = ("tags", "tag_prefix", "fields")
+    destination_keys = ("base_url", "repository")
+    form_keys = ("tags", "tag_prefix", "fields")
     longest_tag: ClassVar[int] = 80
 
     base_url: Url
@@ -123,9 +126,11 @@ class Helpdesk(Output):
     def columns(self) -> list[str]:
         return sorted({name if name in _COLUMNS else "fields" for name in self.parts()})
 
-    def wanted(self, label: Label) -> Marks:
+    def wanted(self, label: Label) -> TagsAndValues:
         values = {field: _part(label, name) for name, field in self.custom_fields.items()}
-        return Marks(values={f: as_cell(value) if isinstance(value, list) else value for f, value in values.items()})
+        return TagsAndValues(
+            values={f: as_cell(value) if isinstance(value, list) else value for f, value in values.items()}
+        )
 
     def describe(self, label: Label) -> str:
         return ", ".join(_entries(self.wanted(label))) or "nothing"
@@ -134,20 +139,20 @@ class Helpdesk(Output):
         """A ticket that has moved to another batch gets its label from there."""
         wanted = {ticket: self.wanted({}) for ticket, moved in page.removed.items() if not moved}
         wanted |= {label["ticket_id"]: self.wanted(label) for label in page.labels}
-        await session.remember({entry for marks in wanted.values() for entry in _entries(marks)})
+        await session.remember({entry for each in wanted.values() for entry in _entries(each)})
         # Any other id would become part of a path, or of a list of ids.
-        usable = {ticket: marks for ticket, marks in wanted.items() if re.fullmatch(r"[0-9]{1,19}", ticket)}
+        usable = {ticket: each for ticket, each in wanted.items() if re.fullmatch(r"[0-9]{1,19}", ticket)}
         foreign = dict.fromkeys(wanted.keys() - usable.keys(), Declined("its id is not one of this helpdesk's"))
         return foreign | dict(await self.write_all(session, usable) if usable else {})
 
-    async def write_all(self, session: Session, wanted: Mapping[str, Marks]) -> Exceptions:
-        outcomes = {ticket: await self.write(session, ticket, marks) for ticket, marks in wanted.items()}
+    async def write_all(self, session: Session, wanted: Mapping[str, TagsAndValues]) -> Exceptions:
+        outcomes = {ticket: await self.write(session, ticket, each) for ticket, each in wanted.items()}
         exceptions = {ticket: outcome for ticket, outcome in outcomes.items() if outcome}
         if GONE in exceptions.values():
             await self.check(session)  # a wrong address or login hides every ticket too
         return exceptions
 
-    async def write(self, session: Session, ticket: str, wanted: Marks) -> Skipped | Declined | None:
+    async def write(self, session: Session, ticket: str, wanted: TagsAndValues) -> Skipped | Declined | None:
         """For helpdesks without a bulk call."""
         raise NotImplementedError
 
@@ -235,7 +240,7 @@ class Tagging(Helpdesk):
     def parts(self) -> list[str]:
         return [*self.tags, *super().parts()]
 
-    def wanted(self, label: Label) -> Marks:
+    def wanted(self, label: Label) -> TagsAndValues:
         tags = set()
         for name in self.tags:
             value = _part(label, name)

@@ -8,7 +8,7 @@ from pydantic import Field
 from daybook.common.paths import dig
 from daybook.fields import EnvName, Url
 from daybook.outputs.base import Declined, Session, Skipped
-from daybook.outputs.helpdesk import Marks, Tagging, edit
+from daybook.outputs.helpdesk import Tagging, TagsAndValues, edit
 from daybook.services.api import Api, Reply
 from daybook.services.auth import Token
 from daybook.services.vendors import IntercomApi
@@ -34,14 +34,14 @@ class IntercomOutput(Tagging):
     async def check(self, session: Session) -> str:
         return f"signed in as the admin {await self._admin(session)}"
 
-    async def write(self, session: Session, ticket: str, wanted: Marks) -> Skipped | Declined | None:
+    async def write(self, session: Session, ticket: str, wanted: TagsAndValues) -> Skipped | Declined | None:
         path = f"/conversations/{ticket}"
         reply = await self.read_ticket(session, path)
         if not isinstance(reply, Reply):
             return reply
         tag_ids = {tag["name"]: tag["id"] for tag in reply.need("tags.tags", list)}
         values = dig(reply.body, "custom_attributes") or {}
-        change = edit(Marks(frozenset(tag_ids), values), wanted, session.written)
+        change = edit(TagsAndValues(frozenset(tag_ids), values), wanted, session.written)
         author = {"admin_id": await self._admin(session)}
         responses: list[httpx.Response] = []
         for tag in change.add:

@@ -8,7 +8,7 @@ from daybook.common.paths import dig
 from daybook.errors import Auth
 from daybook.fields import EnvName
 from daybook.outputs.base import Declined, Session, Skipped
-from daybook.outputs.helpdesk import Marks, Tagging, edit
+from daybook.outputs.helpdesk import Tagging, TagsAndValues, edit
 from daybook.services.api import Api, Reply
 from daybook.services.auth import Token
 from daybook.services.vendors import JiraApi
@@ -35,13 +35,13 @@ class JiraOutput(Tagging):
             raise Auth(f"Jira does not let {self.email} edit issues. Grant that permission")
         return "signed in, and may edit issues"
 
-    async def write(self, session: Session, ticket: str, wanted: Marks) -> Skipped | Declined | None:
+    async def write(self, session: Session, ticket: str, wanted: TagsAndValues) -> Skipped | Declined | None:
         path = f"/rest/api/3/issue/{ticket}"
         reply = await self.read_ticket(session, path, {"fields": "labels,status"})
         if not isinstance(reply, Reply):
             return reply
         fields = reply.need("fields", dict)
-        found = Marks(frozenset(fields.get("labels") or ()))
+        found = TagsAndValues(frozenset(fields.get("labels") or ()))
         if not (change := edit(found, wanted, session.written)):
             return None
         body = {"update": {"labels": [{"add": tag} for tag in change.add] + [{"remove": tag} for tag in change.remove]}}

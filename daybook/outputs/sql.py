@@ -31,7 +31,7 @@ class _Table(NamedTuple):
 class SqlOutput(WholeLabels):
     """Keeps one row for each labelled ticket, by upsert."""
 
-    place = ("url_env", "table")
+    destination_keys = ("url_env", "table")
 
     type: Literal["sql"] = "sql"
     url_env: EnvName

@@ -19,7 +19,7 @@ _ABOUT_THE_BODY = (400, 409, 413, 422)
 class WebhookOutput(WholeLabels):
     """Posts labels, a page at a time, to a receiver of your own."""
 
-    place = ("url_env",)
+    destination_keys = ("url_env",)
 
     type: Literal["webhook"] = "webhook"
     url_env: EnvName

@@ -11,7 +11,7 @@ from daybook.common.paths import dig
 from daybook.errors import Auth, Transient
 from daybook.fields import EnvName
 from daybook.outputs.base import Declined, Exceptions, Session, Skipped
-from daybook.outputs.helpdesk import CLOSED, GONE, Edit, Marks, Tagging, edit
+from daybook.outputs.helpdesk import CLOSED, GONE, Edit, Tagging, TagsAndValues, edit
 from daybook.services.api import Api
 from daybook.services.vendors import ZendeskApi, check_zendesk_keys, zendesk_login
 
@@ -54,7 +54,7 @@ class ZendeskOutput(Tagging):
             await self.get(session, f"/api/v2/ticket_fields/{field}")
         return f"signed in as an {role}" + (", and the fields exist" if self.fields else "")
 
-    async def write_all(self, session: Session, wanted: Mapping[str, Marks]) -> Exceptions:
+    async def write_all(self, session: Session, wanted: Mapping[str, TagsAndValues]) -> Exceptions:
         """What the tickets hold afterwards decides, since a job's results do not say reliably why one failed."""
         await session.once(self._after_earlier_jobs)
         exceptions, changes = await self._compare(session, wanted)
@@ -75,7 +75,7 @@ class ZendeskOutput(Tagging):
         return exceptions | closed | {ticket_id: Declined(why.format(jobs[ticket_id])) for ticket_id in left}
 
     async def _compare(
-        self, session: Session, wanted: Mapping[str, Marks]
+        self, session: Session, wanted: Mapping[str, TagsAndValues]
     ) -> tuple[dict[str, Skipped | Declined], dict[str, tuple[_Ticket, Edit]]]:
         """The tickets that cannot be changed, and the changes that the others need."""
         reply = await self.get(session, "/api/v2/tickets/show_many", {"ids": ",".join(wanted)})
@@ -85,8 +85,8 @@ class ZendeskOutput(Tagging):
         for ticket_id in sorted(wanted.keys() & found.keys()):
             ticket = found[ticket_id]
             values = {str(field["id"]): field["value"] for field in ticket.get("custom_fields") or ()}
-            marks = Marks(frozenset(ticket.get("tags") or ()), values)
-            if not (change := edit(marks, wanted[ticket_id], session.written)):
+            present = TagsAndValues(frozenset(ticket.get("tags") or ()), values)
+            if not (change := edit(present, wanted[ticket_id], session.written)):
                 continue
             if ticket.get("status") == "closed":
                 skipped[ticket_id] = CLOSED
