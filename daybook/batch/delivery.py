@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from daybook.batch import routing
 from daybook.batch.periods import with_present_figures
-from daybook.channels import Channel, Notice
+from daybook.channels.base import Channel, Notice, PartlyDelivered
 from daybook.errors import ConfigError, DaybookError, Transient, safe
 from daybook.http import Http
 from daybook.jobs.model import Job
@@ -73,7 +73,7 @@ async def _attempt(db: Database, http: Http, job: Job, notices: list[str], name:
     state, wait = _state_and_wait(job, min(claim.attempts for claim in claims), error, may_repeat)
     if error:
         log.warning("Notice %s to %s: %s", notice.id, name, error)
-    reached = error is None or (isinstance(error, Transient) and error.unsure)
+    reached = error is None or isinstance(error, PartlyDelivered) or (isinstance(error, Transient) and error.unsure)
     async with db.begin() as tx:
         await deliveries.settle(
             tx, claims, name, state, error=str(error) if error else None, wait=wait, reached=reached

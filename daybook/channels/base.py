@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field, model_validator
 
 from daybook.channels.route import Route
+from daybook.errors import BadRequest
 from daybook.fields import Section
 from daybook.notices.bodies import AnyBody
 
 if TYPE_CHECKING:  # commands that only read the ledger should not wait for the HTTP libraries
     from daybook.http import Http
+
+
+class PartlyDelivered(BadRequest):
+    """Some recipients have the notice, and others were refused. Another attempt would reach the first ones twice."""
 
 
 @dataclass(frozen=True)

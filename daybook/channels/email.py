@@ -16,7 +16,7 @@ import aiosmtplib
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from daybook.channels import hook
-from daybook.channels.base import Channel, Notice
+from daybook.channels.base import Channel, Notice, PartlyDelivered
 from daybook.channels.files import with_files
 from daybook.common.oauth import OAuthClient
 from daybook.errors import Auth, BadRequest, ConfigError, DaybookError, Transient
@@ -118,9 +118,9 @@ class Email(Channel):
             raise self._typed_error(error, sending) from None
         finally:
             client.close()
-        if refused:  # never retried, since the other recipients would get the message twice
+        if refused:
             names = ", ".join(f"{address} ({reply.code})" for address, reply in refused.items())
-            raise BadRequest(f"{self.service} refused {names}; the other recipients have the message. Check `to`")
+            raise PartlyDelivered(f"{self.service} refused {names}; the other recipients have the message. Check `to`")
 
     async def _token(self, http: Http) -> str | None:
         """A new token for each message: messages are few, and a kept token may have been revoked."""

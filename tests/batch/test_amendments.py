@@ -4,7 +4,10 @@ import asyncio
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from aiosmtpd.smtp import SMTP
+
 from daybook.corrections.apply import Correction
+from tests.channels.test_email import Inbox
 from tests.support.world import DAY, ZONE, midnight, reply, until
 
 NOON = midnight(DAY) + timedelta(hours=12)
@@ -85,6 +88,21 @@ async def test_a_digest_that_reached_nobody_is_not_amended_but_goes_with_the_pre
     assert len(await recorded(app)) == 1
     await correct(app, "T-1", category="bug", urgency="low")  # while quiet hours hold the amendment
     assert await recorded(app) == []
+
+
+async def test_a_mail_that_one_recipient_refused_is_amended_for_the_others(app, world):
+    inbox = Inbox()
+    server = await asyncio.get_running_loop().create_server(lambda: SMTP(inbox, hostname="mail.test"), "127.0.0.1", 0)
+    mail = {"type": "email", "host": "127.0.0.1", "port": server.sockets[0].getsockname()[1], "security": "none"}
+    mail |= {"sender": "daybook@example.com", "to": ["gone@example.com", "ops@example.com"]}
+    app.job |= {"notify": [mail], "report": {"attach": []}}
+    world.fill(5)
+    async with server:
+        await app.start()
+        assert "refused gone@example.com" in (await app.run()).undelivered[0]
+        await correct(app, "T-1", category="bug", urgency="high")
+        assert len(await recorded(app)) == 1
+        await until(lambda: inbox.recipients == ["ops@example.com"] * 2)
 
 
 async def test_the_amendments_of_a_backfill_go_as_one(app, world):
