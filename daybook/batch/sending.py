@@ -13,7 +13,7 @@ import orjson
 from daybook.batch.conditions.environment import require_environment
 from daybook.batch.runtime import Runtime
 from daybook.common.signals import Stop
-from daybook.errors import DatabaseDown, DaybookError, Exhausted, Superseded, Transient, safe
+from daybook.errors import ConfigError, DatabaseDown, DaybookError, Exhausted, Superseded, Transient, safe
 from daybook.jobs.model import Job
 from daybook.ledger import outbox, outputs, owed, owed_pages, registry, senders
 from daybook.notices.bodies import Alert, Recovery
@@ -48,7 +48,7 @@ class _Sender(Session):
         super().__init__(runtime.http)
         self._runtime, self._db, self._job, self._output, self._row = runtime, runtime.db, job, output, row
         self._target, self._version = owed.Target(row.id, row.columns, row.form), row.version
-        self.written, self.taken = set(row.written), 0
+        self.written, self.taken, self._tags = set(row.written), 0, output.possible_tags(job.classify)
         self._stop, self._deadline = stop, asyncio.timeout(None)
 
     async def run(self) -> None:
@@ -82,10 +82,18 @@ class _Sender(Session):
                     raise
 
     async def remember(self, values: Collection[str]) -> None:
-        if new := set(values) - self.written:
-            async with self._db.begin() as tx:
+        """Only one job may write a tag to a helpdesk, since each takes away the tags that it has ever written."""
+        new = set(values) - self.written
+        async with self._db.begin() as tx:
+            for job, tag in await senders.other_writers(tx, self._row, self._tags):
+                if job in self._runtime.jobs.scan():  # a job whose file is gone has given its tags up
+                    raise ConfigError(
+                        f"The job {job} writes the tag {tag} to the same address, so the two would remove each "
+                        f"other's tags. Give the output of {self._job.name} another tag_prefix"
+                    )
+            if new:
                 await senders.remember(tx, self._row.id, new)
-            self.written |= new
+        self.written |= new
 
     async def start_over(self) -> None:
         async with self._db.begin() as tx:
@@ -129,7 +137,9 @@ class _Sender(Session):
             async with self._db.begin() as tx:
                 await self._advance(tx)
                 await senders.note_renamed(tx, self._row.id)
-                await senders.note_success(tx, self._row.id)
+                recovered = await self._succeeded(tx)
+            if recovered:
+                await self._runtime.wake_outbox(self._job.name)
 
     async def _send_pages(self) -> None:
         """The next page is read while one is sent. It is read again if a batch has changed meanwhile."""
@@ -179,10 +189,7 @@ class _Sender(Session):
         async with self._db.begin() as tx:
             await self._advance(tx)
             await owed_pages.settle(tx, due, hashes, skips, declined)
-            recovered = await senders.note_success(tx, self._row.id)
-            if recovered:
-                body = Recovery(job=self._job.name, output=self._row.name, recovered=[])
-                await outbox.record(tx, self._job, outbox.notice_id(self._job.name, "recovery", self._version), body)
+            recovered = await self._succeeded(tx)
             if declined:
                 await self._put_off(tx, due, declined)
         self.taken += len(contents.labels) + len(contents.removed) - len(exceptions)
@@ -198,6 +205,13 @@ class _Sender(Session):
         retry_at = await owed_pages.put_off(tx, due.id, declined, error, min(wait, _LONGEST_WAIT))
         if refusals == retry.attempts:
             await outbox.alert(tx, self._job, self._alert(error, retry_at, due.batch_key), self._row.id)
+
+    async def _succeeded(self, tx: Tx) -> bool:
+        """Returns whether a recovery was recorded, as it is after an alert."""
+        if recovered := await senders.note_success(tx, self._row.id):
+            body = Recovery(job=self._job.name, output=self._row.name, recovered=[])
+            await outbox.record(tx, self._job, outbox.notice_id(self._job.name, "recovery", self._version), body)
+        return recovered
 
     async def _failed(self, error: DaybookError) -> DaybookError:
         """What to raise. Temporal retries a transient error; after any other, a worker starts again at `retry_at`."""

@@ -37,6 +37,22 @@ async def advance(tx: Tx, output: Record, version: int) -> int:
     return later
 
 
+async def other_writers(tx: Tx, output: Record, tags: Collection[str]) -> list[Record]:
+    """Each other `job` that has written one of these tags to the output's destination, and such a `tag`.
+
+    No other sender to that destination remembers a tag until the transaction ends.
+    """
+    await tx.lock(f"destination {output.destination}")
+    return await tx.all(
+        """select job, min(tag) as tag from daybook.output_list, unnest(written) tag
+           where destination = :destination and job <> :job and removed_at is null and tag = any(:tags)
+           group by 1 order by 1""",
+        destination=output.destination,
+        job=output.job,
+        tags=list(tags),
+    )
+
+
 async def remember(tx: Tx, output_id: int, values: Collection[str]) -> None:
     await tx.execute(
         "update daybook.output_list set written = written || cast(:values as text[]) where id = :id",

@@ -137,6 +137,10 @@ class Output(Section):
     def check_job(self, source: Any, classify: Any) -> None:
         """Raise ValueError if it does not go with these sections of its job."""
 
+    def possible_tags(self, classify: Any) -> Collection[str]:
+        """All that it may write. It waits while another job's output has written one of them to its destination."""
+        return ()
+
     def columns(self) -> list[str]:
         """Those of the view `results` that it gets. A label is sent again when one of them changes."""
         return list(COLUMNS)

@@ -123,6 +123,11 @@ class Helpdesk(Output):
         repositories = {getattr(each, "repository", "").lower() for each in (self, source)}
         return source.type == self.type and len(repositories) == 1 and (ours == theirs or ours[2] != theirs[2])
 
+    def destination(self) -> str:
+        """The same however the address is spelt."""
+        plain = {key: value.lower().rstrip("/") for key, value in self if key in self.destination_keys}
+        return Output.destination(self.model_copy(update=plain))
+
     def columns(self) -> list[str]:
         return sorted({name if name in _COLUMNS else "fields" for name in self.parts()})
 
@@ -224,18 +229,19 @@ class Tagging(Helpdesk):
                 f"the source selects tickets by tags that begin with {self.tag_prefix}, which its output writes, so a "
                 "window would change with each delivery. Take them out of the source, or choose another tag_prefix"
             )
-        self._check_distinct(classify)
+        meanings: dict[str, str] = {}
+        for tag, meaning in self._meanings(classify):  # a tag drops signs and is cut to length
+            if meanings.setdefault(tag, meaning) != meaning:
+                raise ValueError(f"{meanings[tag]} and {meaning} would both be the tag {tag}. Rename one")
 
-    def _check_distinct(self, classify: Any) -> None:
-        """A tag drops signs and is cut to length, so two values may come to the same one."""
+    def possible_tags(self, classify: Any) -> Collection[str]:
+        return {tag for tag, _ in self._meanings(classify)}
+
+    def _meanings(self, classify: Any) -> list[tuple[str, str]]:
+        """Each value that becomes a tag: that tag, and the value in words."""
         values = {"category": classify.categories, "parent_category": classify.parents, "urgency": get_args(Urgency)}
         values |= {name: [True] if field.yes_no else field.values for name, field in classify.fields.items()}
-        meanings: dict[str, str] = {}
-        for name in self.tags:
-            for value in values[name]:
-                tag, meaning = self._tag(name, value), f"{name} {as_cell(value)!r}"
-                if meanings.setdefault(tag, meaning) != meaning:
-                    raise ValueError(f"{meanings[tag]} and {meaning} would both be the tag {tag}. Rename one")
+        return [(self._tag(name, value), f"{name} {as_cell(value)!r}") for name in self.tags for value in values[name]]
 
     def parts(self) -> list[str]:
         return [*self.tags, *super().parts()]

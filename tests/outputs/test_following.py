@@ -11,6 +11,7 @@ import pytest
 from daybook.batch.sending import send
 from daybook.board.serve import serving
 from daybook.common.signals import Stop
+from daybook.corrections.apply import Correction
 from daybook.errors import ConfigError
 from tests.outputs.receivers import AGENTS_TAG, Hook, Zendesk
 from tests.outputs.support import MANUAL, NEXT_DAY, assert_all_hold, correct, delivered, fill, use
@@ -253,3 +254,49 @@ async def test_show_and_verify_name_an_output_that_writes_nothing(app, world, ta
         shown = await app.cli(*command)
         assert (shown.status, "Output lake: it has dry_run, so it gets no labels." in shown.out) == (0, True)
     assert (await app.cli("show", app.key(), "--json")).json["dry_run_outputs"] == ["lake"]
+
+
+async def test_a_job_waits_rather_than_write_the_tags_of_another(app, world, targets):
+    *_, desk = targets
+    app.job |= {"outputs": app.job["outputs"][2:], "notify": [{"type": "webhook", "url_env": "HOOK_URL"}]}
+    second = app.job | {"name": f"{app.name}-2", "outputs": [app.job["outputs"][0] | {"base_url": f"{desk.url}/"}]}
+    fill(world, 1)
+    app.save(second)
+    await app.start()
+    await app.run()
+    await delivered(app)
+
+    await app.client.run(second["name"], DAY)
+    await app.client.labels.correct(second["name"], [Correction("1", "bug")])
+    [state] = await delivered(app, second["name"])
+    assert state.owed == 1 and f"job {app.name} writes the tag daybook_billing" in state.error
+    assert "another tag_prefix" in (await until(lambda: world.sent("alert")))[0]["error"]
+    assert desk.tags["1"] == {AGENTS_TAG, "daybook_billing"}
+
+    second["outputs"][0]["tag_prefix"] = "daybook_2_"
+    app.save(second)
+    assert (await app.cli("deliver", second["name"])).status == 0
+    assert desk.tags["1"] == {AGENTS_TAG, "daybook_billing", "daybook_2_bug"}
+
+    (app.folder / "jobs" / f"{app.name}.yaml").unlink()  # a job that is retired gives its tags up
+    del second["outputs"][0]["tag_prefix"]
+    app.save(second)
+    assert (await app.cli("deliver", second["name"])).status == 0
+    assert desk.tags["1"] == {AGENTS_TAG, "daybook_billing", "daybook_bug"}
+
+
+async def test_an_output_that_was_down_while_its_job_was_renamed_is_said_to_have_recovered(app, world, targets):
+    _, hook, _ = targets
+    app.job |= {"outputs": [app.job["outputs"][1]], "notify": [{"type": "webhook", "url_env": "HOOK_URL"}]}
+    fill(world, 1)
+    await app.start()
+    await app.run()
+    await delivered(app)
+    hook.break_login()
+    new = f"{app.name}-new"
+    assert (await app.cli("rename", app.name, new)).status == 0
+    await delivered(app, new)
+    await until(lambda: world.sent("alert"))
+    hook.repair_login()
+    await delivered(app, new)
+    assert await app.sql("select body ->> 'output' from daybook.notices where type = 'recovery'") == [("webhook",)]
