@@ -21,6 +21,7 @@ from daybook.errors import Auth, BadRequest, ConfigError, Contract, RateLimited,
 
 MAX_BODY = 128 << 20
 MAX_VALUES = 4_000_000  # in one JSON reply; parsed, a value of two bytes can take a hundred
+_MAX_HEADER, _MAX_HEADERS = 64 << 10, 1000  # aiohttp's own limits, 8 KiB and 128, are tight for cookies
 _MAX_LAYERS = 2  # a proxy may compress a reply again
 _INFLATE_AT_ONCE = 16 << 10  # bytes, which can grow a thousandfold
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
@@ -30,7 +31,11 @@ _ssl_context = cache(httpx.create_ssl_context)
 
 
 class Http:
-    """One connection pool for a process. It keeps no cookies, follows no redirects and never retries."""
+    """One connection pool for a process. It keeps no cookies and follows no redirects.
+
+    Retrying is the caller's job, except that aiohttp sends a GET, PUT or DELETE once more if its connection closes
+    without an answer.
+    """
 
     def __init__(self) -> None:
         self._sessions: dict[str, aiohttp.ClientSession] = {}
@@ -88,6 +93,8 @@ class Http:
                 cookie_jar=aiohttp.DummyCookieJar(),
                 skip_auto_headers=("accept", "content-type"),
                 auto_decompress=False,
+                max_field_size=_MAX_HEADER,
+                max_headers=_MAX_HEADERS,
             )
         return self._sessions[origin]
 

@@ -58,6 +58,17 @@ async def test_a_damaged_reply_is_a_failed_request(http, body):
         await fetch(http, body, "gzip")
 
 
+@pytest.mark.parametrize(
+    "headers", [{"set-cookie": "a" * 20_000}, {f"x-{number}": "a" for number in range(200)}], ids=["long", "many"]
+)
+async def test_a_reply_with_large_headers_is_read(http, headers):
+    async def answer(request):
+        return web.Response(body=BODY, headers=headers)
+
+    async with serve(web.get("/", answer)) as url:
+        assert (await http.request("the source", "GET", url)).content == BODY
+
+
 def test_a_small_reply_that_swells_is_refused_within_a_cap_on_memory_and_time():
     replies = {
         (swelling(b" ", 2000), "gzip"): "128 MiB",
