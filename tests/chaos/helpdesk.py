@@ -3,7 +3,8 @@
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from tests.support.world import TOPICS, midnight
+from tests.support.world import midnight
+from tests.topics.desk import ORDINARY, text_about
 
 FAULTS = ("late", "moved", "deleted", "edited", "duplicated")
 
@@ -15,7 +16,7 @@ class Helpdesk:
         self.days, self.changed_days = [], set()
         self._first_ids = {}  # day: the ids that it began with
         self._disturbed = set()  # ids that were moved or deleted
-        self._ever_right = defaultdict(set)  # id: each (day, category) that it has had
+        self._ever_had = defaultdict(set)  # id: each (day, text) that it has had
         self._to_duplicate = self._made = 0
         world.edit_page = self._duplicate
 
@@ -49,13 +50,17 @@ class Helpdesk:
         assert not missing, f"{day} completed without {sorted(missing)}"
 
     def check_results(self, results):
-        """`results` are (id, day, category), once the changed days have been read again. Deleted tickets may stay."""
-        stored = {ticket_id: (day, category) for ticket_id, day, category in results}
+        """`results` are (id, day, category, fields), once the changed days are read again. Deleted tickets may stay."""
+        stored = {ticket_id: rest for ticket_id, *rest in results}
         assert len(stored) == len(results), "a ticket counts twice"
         for ticket_id, (day, row) in self.tickets.items():
-            assert stored.pop(ticket_id, None) == (day, self._world.label(row["text"])), ticket_id
+            found, right = stored.pop(ticket_id, None), self._right(day, row["text"])
+            assert found == right, f"{ticket_id} is {found}, not {right}"
         for ticket_id, found in stored.items():
-            assert found in self._ever_right[ticket_id], ticket_id
+            assert found in [self._right(*had) for had in self._ever_had[ticket_id]], ticket_id
+
+    def _right(self, day, text):
+        return [day, self._world.label(text), self._world.fields(text)]
 
     def _add(self, day, share):
         row = {"ticketId": f"T-{self._made}", "createdAt": self._moment(day, share).isoformat(), "text": self._text()}
@@ -66,7 +71,7 @@ class Helpdesk:
         row = row | {"sourceUpdatedAt": datetime.now(UTC).isoformat()}
         self.tickets[row["ticketId"]] = day, row
         self._world.rows.append((datetime.fromisoformat(row["createdAt"]), row))
-        self._ever_right[row["ticketId"]].add((day, self._world.label(row["text"])))
+        self._ever_had[row["ticketId"]].add((day, row["text"]))
 
     def _remove(self, ticket_id):
         _, row = self.tickets.pop(ticket_id)
@@ -75,7 +80,7 @@ class Helpdesk:
     def _text(self):
         self._made += 1
         word = "".join("bdfghjklmn"[int(digit)] for digit in str(self._made))  # digits could be redacted
-        return f"Please look at my {self._random.choice(list(TOPICS))}, the code word is zq{word}."
+        return f"{text_about(self._random.choice(ORDINARY), self._random)} Code zq{word}."
 
     def _moment(self, day, share):
         return midnight(day) + timedelta(seconds=int(86399 * share))

@@ -8,37 +8,44 @@ import time
 from collections import Counter
 from contextlib import AsyncExitStack, suppress
 from datetime import date, timedelta
+from functools import partial
 from unittest.mock import patch
-from urllib.parse import urlsplit
+
+from aiohttp import web
 
 from daybook import DaybookError
 from daybook.keys import BatchKey
 from daybook_cli.embedded.postgres import Postgres
 from daybook_cli.embedded.temporal import Temporal
-from tests.chaos import helpdesk
-from tests.chaos.relay import Relay
+from tests.chaos import helpdesk, topics
+from tests.chaos.outputs import OUTPUTS, Receiver
 from tests.support.app import App, variables
+from tests.support.fields import with_fields
+from tests.support.relay import Relay
 from tests.support.servers import started
 from tests.support.world import World, reply, until
 
-CONCURRENCY, BATCH_SIZE, TICKETS, TOKENS = 4, 10, 500, 25_000
-CRASHES = {"kill": 3, "freeze": 2, "temporal": 1, "postgres": 1, "commit": 10}
+CONCURRENCY, BATCH_SIZE, TICKETS, TOKENS = 4, 10, 500, 50_000
+CRASHES = {"kill": 3, "freeze": 2, "temporal": 1, "postgres": 1, "postgres frozen": 1, "commit": 10}
 BAD_REPLIES = {"429": 10, "5xx": 16, "reset": 10, "hang": 6}
+SERVICES = {"page": 3, "model": 7, "hook": 1, "labels": 1, "labels stored": 1}  # which of them gives a bad reply
 JOB_FILE = {"file edited": 3, "file broken": 3, "file away": 3}
 REQUESTS = {"reread": 4, "low approval": 4, "cancel": 3, "request with no worker": 1}
 WEIGHTS = CRASHES | BAD_REPLIES | JOB_FILE | REQUESTS | dict.fromkeys(helpdesk.FAULTS, 14)
 
 
 class Chaos:
-    def __init__(self, seed, app, world, postgres, temporal, relay):
+    def __init__(self, seed, app, world, postgres, temporal, relay, receiver):
         self.random, self.app, self.world, self.relay = random.Random(seed), app, world, relay
         self.servers = {"postgres": postgres, "temporal": temporal}
         self.workers, self.frozen, self.waking = [], set(), []
-        self.armed = {"page": [], "model": [], "hook": []}
+        self.armed = {service: [] for service in SERVICES}
         self.done, self.limits = Counter(), {}
         self.helpdesk = helpdesk.Helpdesk(world, self.random)
         self.cut_short = 0  # calls that were in flight, or answered and perhaps unsaved, when a worker was stopped
-        world.before = self._answer_badly
+        self.receiver, world.before = receiver, self._answer_badly
+        receiver.before, receiver.after = partial(world.before, "labels"), partial(world.before, "labels stored")
+        relay.on_cut = lambda: self.done.update(["commit"])
 
     async def _answer_badly(self, service, request):
         if not self.armed[service]:
@@ -57,10 +64,12 @@ class Chaos:
             self.workers.append(await self.app.spawn("worker", stdout=log, stderr=log))
 
     async def inflict(self, fault):
-        self.workers = [worker for worker in self.workers if worker.returncode is None]
         awake = [worker for worker in self.workers if worker not in self.frozen]
         if fault in BAD_REPLIES:
-            self.armed[self.random.choices(list(self.armed), [2, 7, 1])[0]].append(fault)
+            self.armed[self.random.choices(list(SERVICES), SERVICES.values())[0]].append(fault)
+            return
+        if fault == "commit":
+            self.relay.armed += 1
             return
         if fault in helpdesk.FAULTS:
             self.helpdesk.inflict(fault)
@@ -68,8 +77,10 @@ class Chaos:
             await self._disturb_file(fault)
         elif fault in REQUESTS:
             await self._request(fault, awake)
-        elif fault == "commit":
-            self.relay.armed += 1
+        elif fault == "postgres frozen":
+            self.relay.flowing.clear()
+            await asyncio.sleep(self.random.choice([3, 18]))
+            self.relay.flowing.set()
         elif fault in self.servers:
             await asyncio.to_thread(self._crash, self.servers[fault])
         elif len(awake) < 2:
@@ -80,14 +91,17 @@ class Chaos:
             self.workers.remove(worker)
         else:
             self.waking.append(asyncio.create_task(self._freeze(self.random.choice(awake))))
-        self.cut_short += CONCURRENCY * (fault in ("kill", "freeze"))
+        self.cut_short += CONCURRENCY * (fault in ("kill", "freeze", "postgres frozen"))
         self.done[fault] += 1
         while len(self.workers) < 3:
             await self.start_worker()
 
     async def _disturb_file(self, fault):
         if fault == "file edited":
-            self.app.job["source"]["page_size"] = self.random.choice([20, 25, 40])
+            self.app.job["source"] |= {
+                "page_size": self.random.choice([20, 25, 40]),
+                "concurrency": self.random.choice([1, 3, 4, 4]),
+            }
         elif fault == "file broken":
             self.app.save(self.app.job | {"budgett": {}})
         else:
@@ -154,12 +168,17 @@ class Chaos:
         app, world = self.app, self.world
         for day in self.helpdesk.days:
             await self._complete(day, reread=day in self.helpdesk.changed_days)
-        results = await app.sql("select ticket_id, batch_key, category from daybook.results")
-        self.helpdesk.check_results([(row.ticket_id, BatchKey(row.batch_key).label, row.category) for row in results])
+        results = await app.sql("select ticket_id, batch_key, category, fields from daybook.results")
+        self.helpdesk.check_results([(ticket_id, BatchKey(key).label, *label) for ticket_id, key, *label in results])
+        await self.receiver.check(app)
+        with_topic = await topics.check(app)
         await until(lambda: {body["batch_key"] for body in world.sent("digest")} == set(map(app.key, self.limits)), 150)
         for day in self.helpdesk.days:
             await self._check_batch(day)
         await until(self._no_request_is_pending, 150)
+        await self._check_processes()
+        stretches = {(page["query"]["start"], page["query"]["end"]) for page in world.pages}
+        assert len(stretches) > 2 * len(self.limits), "the days were not read in stretches"
         repeated = world.paid.total() - len(world.paid)
         assert repeated <= self.cut_short * BATCH_SIZE, f"{repeated} tickets were paid for again"
         return {
@@ -167,6 +186,7 @@ class Chaos:
             "all faults": self.done.total(),
             "batches": len(self.limits),
             "tickets": len(results),
+            "tickets with a topic": with_topic,
             "amendments": len({notice["id"] for notice in world.notices if notice["body"]["type"] == "amendment"}),
             "requests": dict(await app.sql("select state, count(*) from daybook.requests group by 1")),
             "paid for again": repeated,
@@ -193,6 +213,16 @@ class Chaos:
         digests = [notice for notice in self.world.notices if notice["body"]["type"] == "digest"]
         assert len({notice["id"] for notice in digests if notice["body"]["batch_key"] == key}) == 1
 
+    async def _check_processes(self):
+        assert [worker.returncode for worker in self.workers] == [None] * 3, "a worker ended by itself"
+        left_open = "select query from pg_stat_activity where state like 'idle in%' and xact_start < :before"
+        [[now]] = await self.app.sql("select now()")
+
+        async def all_have_ended():
+            return not await self.app.sql(left_open, before=now)
+
+        await until(all_have_ended)
+
     async def _no_request_is_pending(self):
         """Patrol reports those that were lost, once they are a minute old."""
         await self.app.sql("update daybook.requests set asked_at = asked_at - interval '1 min' where state = 'pending'")
@@ -205,20 +235,22 @@ async def run(folder, seed, faults):
     async with AsyncExitStack() as stack:
         postgres = stack.enter_context(started(Postgres(folder / "postgres")))
         temporal = stack.enter_context(started(Temporal(folder / "temporal", ui=False)))
-        world = await stack.enter_async_context(World().running())
-        relay = Relay(port := urlsplit(postgres.url).port)
-        server = await asyncio.start_server(relay.serve, "127.0.0.1", 0)
-        stack.callback(server.close)
-        url = postgres.url.replace(f":{port}/", f":{server.sockets[0].getsockname()[1]}/")
-        stack.enter_context(patch.dict(os.environ, variables("chaos", folder, url, temporal, world)))
+        receiver = Receiver()
+        world = await stack.enter_async_context(World().running(web.post("/labels", receiver.take)))
+        relay = await stack.enter_async_context(Relay(postgres.url).running())
+        environment = variables("chaos", folder, relay.url, temporal, world) | receiver.variables(world, relay.url)
+        stack.enter_context(patch.dict(os.environ, environment))
         app = App("chaos", folder, world)
         stack.push_async_callback(app.close)
         app.job["classify"]["llm"] |= {"concurrency": CONCURRENCY, "batch_size": BATCH_SIZE, "timeout": "3s"}
-        app.job["source"]["page_size"], world.model_delay = 25, 0.15
+        app.job["source"] |= {"page_size": 25, "concurrency": 4}
+        app.job |= {"topics": {}, "outputs": OUTPUTS}
+        with_fields(app)
+        world.model_delay, world.edit_choice = 0.15, topics.answer_with_title
         app.job["budget"] = {"hard_tokens": TOKENS, "month_tokens": 10**9}
         await app.start(worker=False)
 
-        chaos, enough = Chaos(seed, app, world, postgres, temporal, relay), asyncio.Event()
+        chaos, enough = Chaos(seed, app, world, postgres, temporal, relay, receiver), asyncio.Event()
         days = ((date(2024, 1, 1) + timedelta(days=number)).isoformat() for number in range(1000))
         for _ in range(3):
             await chaos.start_worker()
@@ -229,7 +261,7 @@ async def run(folder, seed, faults):
             while plan or chaos.done.total() < faults:
                 # A fault counts only if it meets work, so each waits for the model to be asked again.
                 calls = len(world.calls)
-                await until(lambda calls=calls: len(world.calls) > calls + 2, 120)
+                await until(lambda calls=calls: len(world.calls) > calls + 1, 120)
                 await chaos.inflict(
                     plan.pop() if plan else chaos.random.choices(*zip(*WEIGHTS.items(), strict=True))[0]
                 )

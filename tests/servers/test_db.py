@@ -4,6 +4,7 @@ import pytest
 
 from daybook.errors import DatabaseDown, DaybookError
 from daybook.servers.postgres.db import Database
+from tests.support.relay import Relay
 from tests.support.world import until
 
 
@@ -68,3 +69,31 @@ async def test_a_connection_that_breaks_is_replaced(db):
             await tx.execute("insert into numbers values (1)")
             await tx.execute("select pg_terminate_backend(pg_backend_pid())")
     assert await numbers(db) == []
+
+
+async def test_a_commit_whose_answer_is_lost_is_an_outage_and_may_have_happened(db, database_url):
+    async with Relay(database_url).running() as relay, Database(relay.url, connections=1) as relayed:
+        relay.armed = 1
+        with pytest.raises(DatabaseDown):
+            async with relayed.begin() as tx:
+                await tx.execute("insert into numbers values (1)")
+        assert await numbers(relayed) == [1]
+
+
+async def test_cancelling_does_not_wait_for_a_frozen_server_and_leaves_no_transaction(db, database_url):
+    async def write():
+        async with relayed.begin() as tx:
+            await tx.lock("gate")
+            await tx.execute("insert into numbers values (1)")
+            relay.flowing.clear()
+            await tx.execute("insert into numbers values (2)")
+
+    async with Relay(database_url).running() as relay, Database(relay.url, connections=1) as relayed:
+        task = asyncio.create_task(write())
+        await until(lambda: not relay.flowing.is_set())
+        task.cancel()
+        await until(task.cancelled)
+        relay.flowing.set()
+        async with relayed.begin() as tx:
+            await tx.lock("gate")
+        assert await numbers(relayed) == []
