@@ -4,10 +4,9 @@ This follows a batch's last page. Of two batches that read at once, the later to
 """
 
 from collections import defaultdict
-from contextlib import suppress
 
 from daybook.batch.announcing import refresh_digest
-from daybook.errors import DaybookError
+from daybook.errors import Auth, DaybookError, Exhausted
 from daybook.http import Http
 from daybook.ledger import audit, batches, corrected_labels, moves, reads, tickets
 from daybook.ledger.batches import Batch
@@ -63,8 +62,11 @@ class Placing:
         if other.batch_id not in self._listed:
             read = Read(self._http, other.window_start, other.window_end, headers=self._batch.headers)
             listed: set[str] = set()
-            with suppress(DaybookError):
+            try:
                 listed = await listed_ids(job.source, read, job.retry)
+            except DaybookError as error:
+                if job.source.keeps_past and isinstance(error, Exhausted | Auth):  # an outage is no answer
+                    raise
             async with self._db.begin() as tx:
                 self._listed[other.batch_id] = listed.intersection(await tickets.ids(tx, other.batch_id))
         return self._listed[other.batch_id]

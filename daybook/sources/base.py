@@ -70,6 +70,8 @@ class Fingerprint(NamedTuple):
 class Source(Section):
     in_time_order: ClassVar[bool] = True
     """Whether rows that have so far come in order of creation will go on so. It shortens a restart."""
+    keeps_past: ClassVar[bool] = True
+    """Whether an earlier window that cannot be read means an outage. Otherwise it may have been cleared away."""
 
     type: str
     max_pages: int = Field(100_000, ge=1)

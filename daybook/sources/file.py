@@ -36,6 +36,7 @@ Item = dict[str, Any]
 
 class FileSource(Source):
     in_time_order: ClassVar[bool] = False  # a file that has changed may have new rows anywhere
+    keeps_past: ClassVar[bool] = False
 
     type: Literal["file"] = "file"
     path: JobPath

@@ -3,6 +3,8 @@
 import asyncio
 from datetime import timedelta
 
+import pytest
+
 from tests.support.world import DAY, midnight, reply, until
 
 NEXT, THIRD = "2026-09-07", "2026-09-08"
@@ -41,6 +43,20 @@ async def test_a_ticket_whose_time_moves_takes_its_history_to_its_new_day(app, w
     move(world, 0, DAY)
     await app.run(reread=True)
     assert (await counts(app, DAY, NEXT), (await verify(app)).status) == ([(5, 5), (1, 1)], 0)
+
+
+@pytest.mark.parametrize("status", [503, 401])
+async def test_an_outage_while_the_other_day_is_asked_for_does_not_make_two_tickets_of_one(app, world, status):
+    world.fill(6)
+    await app.start()
+    await app.run()
+    move(world, 1, NEXT, text="It is a parcel after all")
+    world.page_fault = lambda _: reply(status) if world.pages[-1]["query"]["start"].startswith("2026-09-05") else None
+    assert (await app.run(NEXT)).status in ("failed", "partial_failed")
+
+    world.page_fault = lambda _: None
+    assert (await app.run(NEXT)).status == "completed"
+    assert await counts(app, DAY, NEXT) == [(5, 5), (1, 1)]
 
 
 async def test_two_days_that_read_one_ticket_at_once_keep_the_newer(app, world):
