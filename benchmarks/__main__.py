@@ -19,6 +19,7 @@ BENCHMARKS = {
     "jobs": "200 hourly jobs that fire at one moment on one worker; then its idle cost, and a patrol's.",
     "grown": "The same day on an empty database, and on one with five million results (6 GB of disk).",
     "storage": "The bytes that are stored for a ticket, with topics and the search index.",
+    "retention": "Rounds of adding and pruning: which parts stop growing, and what pruning a ticket costs.",
     "upgrade": "`daybook migrate` on a database of 0.1.0 with five million results.",
     "topics": "A large day with topics against one without, and a job's thousandth day against its thirtieth.",
     "outputs": "Delivering a large day's labels to PostgreSQL, against the batch's own time.",

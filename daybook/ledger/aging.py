@@ -2,11 +2,13 @@
 
 from datetime import timedelta
 
+from daybook.ledger import spend
 from daybook.ledger.status import FINISHED
 from daybook.servers.postgres.db import Tx
 
 FRESH = timedelta(days=30)
-_ANSWERS_AT_ONCE = 50_000
+_SWEEP_EVERY = timedelta(days=7)
+_PAGES_AT_ONCE = 1000  # about 60,000 answers
 
 _IS_FINISHED = "(select status from daybook.ledger where batch_key = {}.batch_key) = any(:finished)"
 
@@ -30,37 +32,39 @@ _DROP_REPORTS = """
     where rendered_at < now() - cast(:fresh as interval)
       and (select job from daybook.ledger where id = r.batch_id) = :job
 """
-_SUMS = (
-    *("calls", "answered", "input_tokens", "output_tokens", "cost"),
-    *("unknown_tokens", "unknown_cost", "reserved_tokens", "reserved_cost"),
-)
-_ROLL_UP_SPEND = f"""
-    with parts as (
-        delete from daybook.spend where consumer in (
-            select unnest(array_agg(consumer)) from daybook.spend
-            where job = :job and lease_until < now() - cast(:fresh as interval)
-            group by batch_key, day, model, currency having count(*) > 1 or bool_or(open))
-        returning *)
-    insert into daybook.spend (consumer, job, batch_key, day, model, currency, lease_until, started_at,
-                               {", ".join(_SUMS)})
-    select gen_random_uuid(), job, batch_key, day, model, currency, max(lease_until), min(started_at),
-           {", ".join(f"sum({name})" for name in _SUMS)}
-    from parts group by job, batch_key, day, model, currency
+# `is true` keeps the planner from reading all of a labeller's answers by its index.
+_DROP_ANSWERS = """
+    delete from daybook.answers
+    where ctid >= cast(cast(:start as text) as tid) and ctid < cast(cast(:end as text) as tid)
+      and answered_at < now() - cast(:age as interval)
+      and (labeller_id in (select id from daybook.labellers where batch_id is null)) is true
 """
-_DROP_ANSWERS = f"""
-    delete from daybook.answers where ctid = any(array(
-        select ctid from daybook.answers
-        where answered_at < now() - cast(:age as interval)
-          and labeller_id in (select id from daybook.labellers where batch_id is null)
-        limit {_ANSWERS_AT_ONCE}))
-"""
+_PAGES = "select pg_relation_size('daybook.answers') / cast(current_setting('block_size') as int)"
 
 
 async def drop_old(tx: Tx, job: str, age: timedelta) -> None:
-    for statement in (_DROP_QUEUE, _DROP_ALERTS, _DROP_REPORTS, _ROLL_UP_SPEND):
+    for statement in (_DROP_QUEUE, _DROP_ALERTS, _DROP_REPORTS):
         await tx.execute(statement, job=job, age=age, fresh=FRESH, finished=FINISHED)
+    await spend.roll_up(tx, job, FRESH)
 
 
-async def drop_answers(tx: Tx, age: timedelta) -> bool:
-    """Some of the cached answers that are older. Labels have their own copy. Returns whether more may be left."""
-    return await tx.execute(_DROP_ANSWERS, age=age) == _ANSWERS_AT_ONCE
+async def restart_sweep(tx: Tx) -> None:
+    await tx.execute("update daybook.sweeps set page = 0, due_at = now()")
+
+
+async def sweep_answers(tx: Tx, age: timedelta) -> bool:
+    """Drop the older cached answers from the table's next pages, if a sweep is due. Returns whether more is to do.
+
+    An index by time would cost every batch. A sweep reads each page once instead, and goes on where it was stopped.
+    """
+    if (start := await tx.value("select page from daybook.sweeps where due_at <= now() for update")) is None:
+        return False
+    end = start + _PAGES_AT_ONCE
+    await tx.execute(_DROP_ANSWERS, start=f"({start},0)", end=f"({end},0)", age=age)
+    if end < await tx.value(_PAGES):
+        await tx.execute("update daybook.sweeps set page = :end", end=end)
+        return True
+    await tx.execute(
+        "update daybook.sweeps set page = 0, due_at = now() + cast(:every as interval)", every=_SWEEP_EVERY
+    )
+    return False

@@ -3,7 +3,7 @@
 `monthly_spend` has the same amounts summed by month, so that checking a month's limit reads one row a currency.
 """
 
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -96,6 +96,20 @@ _WRITE = f"""
     from written w left join before on true
     on conflict (job, month, currency) do update set tokens = m.tokens + excluded.tokens, cost = m.cost + excluded.cost
 """
+_TOTALS = [name for name in Progress._fields if name not in ("in_flight", "wants_slots", "claims", "claimed_seq")]
+_ROLL_UP = f"""
+    with parts as (
+        delete from daybook.spend where consumer in (
+            select unnest(array_agg(consumer)) from daybook.spend
+            where job = :job and lease_until < now() - cast(:age as interval)
+            group by batch_key, day, model, currency having count(*) > 1 or bool_or(open))
+        returning *)
+    insert into daybook.spend (consumer, job, batch_key, day, model, currency, lease_until, started_at,
+                               {", ".join(_TOTALS)})
+    select gen_random_uuid(), job, batch_key, day, model, currency, max(lease_until), min(started_at),
+           {", ".join(f"sum({name})" for name in _TOTALS)}
+    from parts group by job, batch_key, day, model, currency
+"""
 
 
 async def lock(tx: Tx, job: str, labeller_id: int | None) -> None:
@@ -123,6 +137,11 @@ async def write(tx: Tx, owner: Owner, labeller_id: int | None, progress: Progres
     await tx.execute(_WRITE, labeller=labeller_id, last=last, **owner._asdict(), **progress._asdict())
     if last and not progress.calls:
         await tx.execute("delete from daybook.spend where consumer = :consumer", consumer=owner.consumer)
+
+
+async def roll_up(tx: Tx, job: str, age: timedelta) -> None:
+    """Add up a batch's older rows to one for each day and model. No total changes."""
+    await tx.execute(_ROLL_UP, job=job, age=age)
 
 
 async def save_rate_limiter(tx: Tx, job: str, state: BaseModel) -> None:

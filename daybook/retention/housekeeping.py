@@ -69,8 +69,8 @@ async def housekeep(
             if asked and not dry_run:
                 async with db.begin() as tx:
                     await audit.record(tx, asked.actor, "prune", job, None, asked_at=None, **counts)
-    if jobs and not (dry_run or broken):
-        await pruning.prune_answers(db, settings, stage())
+    if settings and not (dry_run or broken):
+        await pruning.prune_answers(db, settings, stage(), now=bool(asked))
     if not dry_run:
         done.problems += await histories.remove_orphans(db, stage())
     if not asked:

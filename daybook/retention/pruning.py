@@ -75,12 +75,20 @@ async def prune(
     return +counts
 
 
-async def prune_answers(db: Database, settings: Mapping[str, Records], should_stop: Callable[[], bool]) -> None:
-    """Jobs share their cached answers, so these stay as long as any job keeps its records."""
+async def prune_answers(
+    db: Database, settings: Mapping[str, Records], should_stop: Callable[[], bool], *, now: bool
+) -> None:
+    """Jobs share their cached answers, so these stay as long as any job keeps its records. Labels have their own copy.
+
+    It does nothing until the next sweep is due, unless that is to be `now`.
+    """
+    if now:
+        async with db.begin() as tx:
+            await aging.restart_sweep(tx)
     age, more = max(DEFAULT_KEEP, *(records.keep_for for records in settings.values())), True
     while more and not should_stop():
         async with db.begin() as tx:
-            more = await aging.drop_answers(tx, age)
+            more = await aging.sweep_answers(tx, age)
 
 
 async def _prune_runs(tx: Tx, job: str, settings: Records, dry_run: bool) -> Counter[str]:

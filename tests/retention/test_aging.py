@@ -1,5 +1,10 @@
 """Bookkeeping is bounded, and nothing that people rely on changes."""
 
+from daybook.jobs.records import Records
+from daybook.ledger import aging
+from daybook.retention.pruning import prune_answers
+from daybook.servers.postgres.db import Database
+from daybook.servers.postgres.migrate import migrate
 from tests.support.world import reply
 
 DONE, FAILED = "2026-06-01", "2026-06-02"
@@ -48,3 +53,37 @@ async def test_old_bookkeeping_goes_and_labels_costs_digests_and_open_failures_s
     world.page_fault = lambda offset: None
     assert (await app.run(DONE, reread=True)).status == "completed"
     assert set(world.paid.values()) == {1} and len(world.sent("digest")) == 1
+
+
+async def test_a_sweep_of_answers_goes_on_where_it_stopped_and_then_waits_until_it_is_due(database_url, monkeypatch):
+    monkeypatch.setattr(aging, "_PAGES_AT_ONCE", 2)
+    async with Database(database_url) as db:
+
+        async def execute(statement):
+            async with db.begin() as tx:
+                await tx.execute(statement)
+
+        async def left(steps=100, now=False):
+            stops = iter([False] * steps + [True])
+            await prune_answers(db, {"tickets": Records()}, stops.__next__, now=now)
+            async with db.begin() as tx:
+                return await tx.value("select count(*) from daybook.answers")
+
+        await migrate(db)
+        await execute("insert into daybook.labellers (id, kind, name, batch_id) values (1, 'llm', 'a', null)")
+        await execute("insert into daybook.labellers (id, kind, name, batch_id) values (2, 'local', 'b', 7)")
+        # A third are shared and old, a third are shared and new, and a third are an open batch's own.
+        await execute(
+            """insert into daybook.answers (labeller_id, text_hash, state, answered_at)
+               select (array[1, 1, 2])[n % 3 + 1], int4send(n), 'classified',
+                      now() - (array[401, 399, 401])[n % 3 + 1] * interval '24 h' from generate_series(1, 1500) n"""
+        )
+        assert 1500 > await left(steps=1) > await left(steps=1) > await left() == 1000
+
+        await execute("update daybook.answers set answered_at = answered_at - interval '2 d'")
+        assert await left() == 1000
+        await execute("update daybook.sweeps set due_at = due_at - interval '8 d'")
+        assert await left() == 500
+
+        await execute("update daybook.labellers set batch_id = null")
+        assert (await left(), await left(now=True)) == (500, 0)

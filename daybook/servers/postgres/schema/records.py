@@ -6,6 +6,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from daybook.servers.postgres.schema.columns import (
     STATUSES,
     Moment,
+    counters,
     key,
     metadata,
     one_of,
@@ -58,6 +59,9 @@ histories = Table(
 orphans = Table("orphans", metadata, key("storage", Text), key("name", Text), stamp("remove_at"))
 
 prunings = Table("prunings", metadata, key("job", Text), required("settings", JSONB), stamp("at"))
+
+# One row: the page of `answers` from which pruning goes on, and when.
+sweeps = Table("sweeps", metadata, serial(), *counters("page"), stamp("due_at"))
 
 # Batches whose text has expired, and how far they had got then: a later read or run may bring more.
 erasures = Table(
