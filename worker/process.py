@@ -4,6 +4,7 @@ import asyncio
 import gc
 import inspect
 import logging
+import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
@@ -25,7 +26,7 @@ from activities.topics import TopicActivities
 from activities.training import TrainingActivities
 from daybook.batch.runtime import Runtime
 from daybook.common.settings import Settings
-from daybook.errors import ConfigError, DatabaseDown
+from daybook.errors import ConfigError, DatabaseDown, TemporalDown
 from daybook.http import Http
 from daybook.jobs.files import JobFolder
 from daybook.jobs.model import Job
@@ -130,10 +131,18 @@ async def work_until(
             from worker.endpoints import serving  # a worker without a port is spared its memory
 
             await stack.enter_async_context(serving(settings, state, *listen))
-        await _unless_stopped(stop, wait_for_servers(settings, wait))
-        if stop.is_set():
-            return
-        state.runtime = await stack.enter_async_context(working(settings))
+        deadline = time.monotonic() + wait
+        while not state.runtime:
+            await _unless_stopped(stop, wait_for_servers(settings, deadline - time.monotonic()))
+            if stop.is_set():
+                return
+            try:
+                state.runtime = await stack.enter_async_context(working(settings))
+            except (DatabaseDown, TemporalDown) as error:  # it has gone away again
+                if time.monotonic() >= deadline:
+                    raise
+                log.warning("%s", error, extra={"error_kind": error.kind})
+                await asyncio.sleep(1)
         tune_gc()
         try:
             await _unless_stopped(stop, _while_schema_is_known(state.runtime.db), _while_queue_is_ours(state.runtime))

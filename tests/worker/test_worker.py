@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from daybook.ledger import registry
 from tests.support.world import Hold, reply, until
 from tests.worker.support import Process, free_port, relay, with_port
+from worker.process import work_until
 
 
 async def test_sigterm_lets_calls_in_flight_finish_and_the_next_worker_repeats_nothing(app, world):
@@ -72,6 +73,19 @@ async def test_a_worker_waits_for_its_servers_tells_how_it_fares_and_stops_at_a_
     assert app.key() in {line["batch_key"] for line in of_batch}
     assert [line["batch_key"] for line in of_batch if line.get("error_kind") == "transient"] == [app.key()]
     assert "zq" not in worker.file.read_text()
+
+
+async def test_a_worker_whose_database_goes_away_in_the_middle_of_its_start_tries_again(app):
+    await app.start(worker=False)
+    cut_off = """select pg_terminate_backend(pid) from pg_stat_activity
+                 where wait_event_type = 'Lock' and datname = current_database()"""
+    async with app.client.db.begin() as tx:
+        await tx.execute("lock table daybook.alembic_version")
+        worker = asyncio.create_task(work_until(app.settings, stop := asyncio.Event(), wait=120))
+        await until(lambda: app.sql(cut_off))
+    assert (await app.run()).status == "completed"
+    stop.set()
+    await worker
 
 
 async def test_a_worker_gives_up_on_a_server_that_stays_away_and_stops_at_once_while_it_waits(app):
