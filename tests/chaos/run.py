@@ -39,6 +39,7 @@ class Chaos:
         self.random, self.app, self.world, self.relay = random.Random(seed), app, world, relay
         self.servers = {"postgres": postgres, "temporal": temporal}
         self.workers, self.frozen, self.waking = [], set(), []
+        self.restarts, self.terminated = asyncio.Lock(), 0
         self.armed = {service: [] for service in SERVICES}
         self.done, self.limits = Counter(), {}
         self.helpdesk = helpdesk.Helpdesk(world, self.random)
@@ -59,9 +60,15 @@ class Chaos:
             request.transport.abort()
         return reply(self.random.choice([500, 502, 503]))
 
-    async def start_worker(self):
-        with (self.app.folder / "workers.log").open("ab") as log:
-            self.workers.append(await self.app.spawn("worker", stdout=log, stderr=log))
+    async def supervise(self):
+        """Keep three workers running, as systemd would."""
+        while True:
+            async with self.restarts:
+                self.workers = [worker for worker in self.workers if worker.returncode is None]
+                with (self.app.folder / "workers.log").open("ab") as log:
+                    while len(self.workers) < 3:
+                        self.workers.append(await self.app.spawn("worker", stdout=log, stderr=log))
+            await asyncio.sleep(0.1)
 
     async def inflict(self, fault):
         awake = [worker for worker in self.workers if worker not in self.frozen]
@@ -76,7 +83,7 @@ class Chaos:
         elif fault in JOB_FILE:
             await self._disturb_file(fault)
         elif fault in REQUESTS:
-            await self._request(fault, awake)
+            await self._request(fault)
         elif fault == "postgres frozen":
             self.relay.flowing.clear()
             await asyncio.sleep(self.random.choice([3, 18]))
@@ -86,15 +93,12 @@ class Chaos:
         elif len(awake) < 2:
             return
         elif fault == "kill":
-            (worker := self.random.choice(awake)).kill()
+            _signal(worker := self.random.choice(awake), signal.SIGKILL)
             await worker.wait()
-            self.workers.remove(worker)
         else:
             self.waking.append(asyncio.create_task(self._freeze(self.random.choice(awake))))
         self.cut_short += CONCURRENCY * (fault in ("kill", "freeze", "postgres frozen"))
         self.done[fault] += 1
-        while len(self.workers) < 3:
-            await self.start_worker()
 
     async def _disturb_file(self, fault):
         if fault == "file edited":
@@ -109,7 +113,7 @@ class Chaos:
         await asyncio.sleep(0.3)
         self.app.save()
 
-    async def _request(self, fault, workers):
+    async def _request(self, fault):
         day, client = self.random.choice(self.helpdesk.days[-4:]), self.app.client
         with suppress(DaybookError):  # a server is away, or there is nothing to cancel
             if fault == "cancel":
@@ -119,13 +123,18 @@ class Chaos:
             elif fault == "reread":
                 await client.start(self.app.name, day, reread=True)
             else:
-                for worker in workers:
-                    worker.terminate()
-                await asyncio.gather(*(worker.wait() for worker in workers))
-                self.workers = [worker for worker in self.workers if worker not in workers]
-                self.limits[day] += TOKENS
-                await client.start(self.app.name, day, hard_tokens=self.limits[day])
-                await client.start(self.app.name, day, hard_tokens=1, reread=True)
+                async with self.restarts:
+                    await self._terminate_workers()
+                    self.limits[day] += TOKENS
+                    await client.start(self.app.name, day, hard_tokens=self.limits[day])
+                    await client.start(self.app.name, day, hard_tokens=1, reread=True)
+
+    async def _terminate_workers(self):
+        awake = [worker for worker in self.workers if worker not in self.frozen]
+        for worker in awake:
+            _signal(worker, signal.SIGTERM)
+        self.terminated += len(awake)
+        await asyncio.gather(*(worker.wait() for worker in awake))
 
     def _crash(self, server):
         os.kill(server.pid, signal.SIGQUIT if isinstance(server, Postgres) else signal.SIGKILL)
@@ -136,10 +145,9 @@ class Chaos:
 
     async def _freeze(self, worker):
         self.frozen.add(worker)
-        worker.send_signal(signal.SIGSTOP)
+        _signal(worker, signal.SIGSTOP)
         await asyncio.sleep(self.random.choice([3, 18, 25]))  # on both sides of the 15 s after which it counts as dead
-        with suppress(ProcessLookupError):
-            worker.send_signal(signal.SIGCONT)
+        _signal(worker, signal.SIGCONT)
         self.frozen.remove(worker)
 
     async def drive(self, days, enough):
@@ -214,7 +222,8 @@ class Chaos:
         assert len({notice["id"] for notice in digests if notice["body"]["batch_key"] == key}) == 1
 
     async def _check_processes(self):
-        assert [worker.returncode for worker in self.workers] == [None] * 3, "a worker ended by itself"
+        drained = (self.app.folder / "workers.log").read_text().count(" Draining\n")
+        assert drained <= self.terminated, "a worker that had started ended by itself"
         left_open = "select query from pg_stat_activity where state like 'idle in%' and xact_start < :before"
         [[now]] = await self.app.sql("select now()")
 
@@ -228,6 +237,11 @@ class Chaos:
         await self.app.sql("update daybook.requests set asked_at = asked_at - interval '1 min' where state = 'pending'")
         await self.app.client.patrol()
         return not await self.app.client.pending_requests()
+
+
+def _signal(worker, number):
+    with suppress(ProcessLookupError):
+        worker.send_signal(number)
 
 
 async def run(folder, seed, faults):
@@ -252,19 +266,17 @@ async def run(folder, seed, faults):
 
         chaos, enough = Chaos(seed, app, world, postgres, temporal, relay, receiver), asyncio.Event()
         days = ((date(2024, 1, 1) + timedelta(days=number)).isoformat() for number in range(1000))
-        for _ in range(3):
-            await chaos.start_worker()
+        stack.callback(asyncio.create_task(chaos.supervise()).cancel)
         async with asyncio.TaskGroup() as group:
             for _ in range(2):
                 group.create_task(chaos.drive(days, enough))
             plan = chaos.random.sample(list(WEIGHTS), len(WEIGHTS))
             while plan or chaos.done.total() < faults:
-                # A fault counts only if it meets work, so each waits for the model to be asked again.
+                # A fault counts only if it meets work, so each pair waits for the model to be asked again.
                 calls = len(world.calls)
                 await until(lambda calls=calls: len(world.calls) > calls + 1, 120)
-                await chaos.inflict(
-                    plan.pop() if plan else chaos.random.choices(*zip(*WEIGHTS.items(), strict=True))[0]
-                )
+                for drawn in chaos.random.choices(list(WEIGHTS), WEIGHTS.values(), k=2):
+                    await chaos.inflict(plan.pop() if plan else drawn)
             enough.set()
         relay.armed = 0
         await asyncio.gather(*chaos.waking)
