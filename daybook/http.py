@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import re
 import zlib
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache, lru_cache
+from ipaddress import ip_address, ip_network
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -22,11 +24,15 @@ from daybook.errors import Auth, BadRequest, ConfigError, Contract, RateLimited,
 MAX_BODY = 128 << 20
 MAX_VALUES = 4_000_000  # in one JSON reply; parsed, a value of two bytes can take a hundred
 _MAX_HEADER, _MAX_HEADERS = 64 << 10, 1000  # aiohttp's own limits, 8 KiB and 128, are tight for cookies
+_GZIP = b"\x1f\x8b"
 _MAX_LAYERS = 2  # a proxy may compress a reply again
+_MAX_MEMBERS = 10_000  # of one gzip stream; a server that compresses as it goes may begin one for each block
 _INFLATE_AT_ONCE = 16 << 10  # bytes, which can grow a thousandfold
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _HEADERS = {"user-agent": "daybook", "accept-encoding": "gzip"}
 _MALFORMED = (httpx.InvalidURL, aiohttp.NonHttpUrlClientError, ValueError)
+_NOT_IN_A_HEADER = re.compile(r"[^\t -~]")
+_PROXY_REFUSED = "the proxy answered 407: it wants a login. Check the user and password in HTTP_PROXY and HTTPS_PROXY"
 _ssl_context = cache(httpx.create_ssl_context)
 
 
@@ -59,12 +65,12 @@ class Http:
         all_headers = _HEADERS | {name.lower(): value for name, value in (headers or {}).items()}
         if json is not None:
             content, all_headers = orjson.dumps(json), {"content-type": "application/json"} | all_headers
+        _check_headers(service, all_headers)
         try:
             request, address = _parse_url(method, url)
             if params:
                 bare = str(address).partition("#")[0].partition("?")[0]
                 address = yarl.URL(f"{bare}?{request.url.params.merge(params)}", encoded=True)
-            "".join((*all_headers, *all_headers.values())).encode("ascii")  # or aiohttp would send it as UTF-8
             async with (
                 asyncio.timeout(timeout),
                 self._session(address).request(
@@ -73,19 +79,21 @@ class Http:
             ):
                 return await _read(service, request, reply)
         except _NEVER_SENT as error:
-            raise Transient(f"{service} cannot be reached ({type(error).__name__})") from None
+            if isinstance(error, aiohttp.ClientHttpProxyError) and error.status == 407:
+                raise Auth(_PROXY_REFUSED) from None
+            raise Transient(f"{service} cannot be reached ({_cause(error)})") from None
         except TimeoutError:
             raise Transient(f"{service} did not answer within {timeout:g} s", unsure=True) from None
         except _MALFORMED:
             raise ConfigError(f"the address or a header for {service} is malformed. Check its settings") from None
         except aiohttp.ClientError as error:
-            raise Transient(f"the connection to {service} broke ({type(error).__name__})", unsure=True) from None
+            raise Transient(f"the connection to {service} broke ({_cause(error)})", unsure=True) from None
 
     def _session(self, url: yarl.URL) -> aiohttp.ClientSession:
         """One for each origin, since the proxy depends on that."""
         origin = f"{url.scheme}://{url.raw_authority}"
         if origin not in self._sessions:
-            proxy = None if proxy_bypass(url.host_port_subcomponent or "") else getproxies().get(url.scheme)
+            proxy = None if _is_direct(url) else getproxies().get(url.scheme)
             self._sessions[origin] = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(ssl=_ssl_context(), limit=0, keepalive_timeout=4),
                 proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
@@ -104,6 +112,50 @@ class Http:
     async def __aexit__(self, *error: object) -> None:
         for session in self._sessions.values():
             await session.close()
+
+
+def _is_direct(url: yarl.URL) -> bool:
+    """Whether NO_PROXY names the host, or a network such as 10.0.0.0/8 that holds it."""
+    for entry in (os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")).split(","):
+        with suppress(ValueError):
+            if ip_address(url.host or "") in ip_network(entry.strip(), strict=False):
+                return True
+    return bool(proxy_bypass(url.host_port_subcomponent or ""))
+
+
+def _check_headers(service: str, headers: Mapping[str, str]) -> None:
+    for name, value in headers.items():
+        if _NOT_IN_A_HEADER.search(name + value):  # aiohttp would send it as UTF-8
+            raise ConfigError(
+                f"the header {name!a} for {service} has a line break, or a character that is invisible or not ASCII. "
+                "If it holds a key, copy the key again"
+            )
+
+
+def _cause(error: Exception) -> str:
+    """In our own words, since the library's quote the address."""
+    match error:
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered {error.status}"
+        case aiohttp.ClientProxyConnectionError():
+            return "no connection to the proxy"
+        case aiohttp.ClientConnectorCertificateError():
+            return "its certificate has expired, names another host, or needs SSL_CERT_FILE"
+        case aiohttp.ClientSSLError():
+            return "TLS failed, so it may not speak https on this port"
+        case aiohttp.ClientConnectorDNSError():
+            return "a host name was not found"
+        case aiohttp.ClientConnectorError() if isinstance(error.os_error, ConnectionRefusedError):
+            return "the connection was refused"
+        case aiohttp.ConnectionTimeoutError():
+            return "connecting took too long"
+        case aiohttp.ClientPayloadError():
+            return "the reply was cut short"
+        case aiohttp.ServerDisconnectedError():
+            return "it was closed without a reply"
+        case aiohttp.ClientResponseError():
+            return "the reply was not valid HTTP"
+    return type(error).__name__
 
 
 @lru_cache(256)
@@ -125,19 +177,25 @@ async def _read(service: str, request: httpx.Request, reply: aiohttp.ClientRespo
         layers = sum(coding.strip() in ("gzip", "x-gzip", "deflate") for coding in codings.lower().split(","))
         if layers > _MAX_LAYERS:
             raise Contract(f"{service} sent a reply that is compressed {layers} times over. Check any proxy on the way")
-        for _ in range(layers if body else 0):
-            body = _inflate(service, body)
+        for _ in range(layers):
+            body = body and _inflate(service, body)
     return httpx.Response(reply.status, headers=headers, content=bytes(body), request=request)
 
 
 def _inflate(service: str, packed: bytearray) -> bytearray:
     """It never yields to the event loop, so that replies cannot all swell at the same time."""
-    inflater, body = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray()  # 32 accepts gzip's header and zlib's
+    has_header = packed.startswith(_GZIP) or (packed[0] & 15 == 8 and int.from_bytes(packed[:2]) % 31 == 0)
+    bits = zlib.MAX_WBITS | 32 if has_header else -zlib.MAX_WBITS  # gzip's or zlib's header, or bare deflate
+    body, at = bytearray(), 0
     with suppress(zlib.error):
-        for start in range(0, len(packed), _INFLATE_AT_ONCE):
-            body += inflater.decompress(packed[start : start + _INFLATE_AT_ONCE])
-            _check_size(service, body)
-            if inflater.eof:
+        for _ in range(_MAX_MEMBERS):
+            inflater = zlib.decompressobj(bits)
+            while at < len(packed) and not inflater.eof:
+                piece = packed[at : at + _INFLATE_AT_ONCE]
+                body += inflater.decompress(piece)
+                at += len(piece) - len(inflater.unused_data)
+                _check_size(service, body)
+            if inflater.eof and not packed.startswith(_GZIP, at):
                 return body
     raise Transient(f"{service} sent a compressed reply that is damaged or cut short", unsure=True)
 
@@ -157,7 +215,9 @@ def check(service: str, response: httpx.Response) -> None:
     if status == 408 or status >= 500:
         # A gateway that gave up waiting says nothing about what happened behind it.
         raise Transient(prefix, retry_after=retry_after(response), unsure=status in (504, 524))
-    if status in (401, 403, 407):
+    if status == 407:
+        raise Auth(_PROXY_REFUSED)
+    if status in (401, 403):
         raise Auth(f"{prefix}: it refused the credentials. Replace them, or widen their rights")
     if status >= 400:
         raise BadRequest(f"{prefix}. Check its address and settings in the job file")
