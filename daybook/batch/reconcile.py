@@ -45,7 +45,9 @@ async def _prove_read(tx: Tx, batch: Batch, read: Record, counts: Counts) -> boo
     if not batch.accepted:
         if read.doubt:
             raise Contract(read.doubt)
-        if (listed < expected or read.shrank or low_volume) and not read.second:
+        # More than the source now counts means that some were deleted meanwhile, and those can hide missing ones.
+        shrank = read.shrank or (read.source_total is not None and listed > read.source_total)
+        if (listed < expected or shrank or low_volume) and not read.second:
             await reads.start_over(tx, batch.id, second=True)
             return False
         await _check_rows(tx, batch, read, listed, expected)
