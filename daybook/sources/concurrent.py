@@ -18,8 +18,9 @@ async def pages(
 ) -> AsyncGenerator[Page, None]:
     """As `reading.pages`, for a read by creation time. Only a window of several pages is split."""
     readers = source.concurrency if isinstance(source, Concurrent) and source.splits else 1
+    gate = Gate(readers, resumes=bool(read.cursor))
     if readers > 1:
-        read = replace(read, gate=Gate(readers))
+        read = replace(read, gate=gate)
     if not (stretches := Stretches.unpack(read.cursor)):
         async with aclosing(reading.pages(source, read, pages_before, with_doubts=with_doubts)) as whole:
             first = await anext(whole)
@@ -30,7 +31,7 @@ async def pages(
                     yield page
                 return
         yield stretches.page([])
-    async with aclosing(_Readers(source, read, stretches, readers, pages_before, with_doubts)) as running:
+    async with aclosing(_Readers(source, read, stretches, gate, pages_before, with_doubts)) as running:
         while arrived := await running.next_page():
             yield arrived
 
@@ -43,12 +44,10 @@ class _Reader(NamedTuple):
 
 class _Readers:
     def __init__(
-        self, source: Source, read: Read, stretches: Stretches, most: int, pages_before: int, with_doubts: bool
+        self, source: Source, read: Read, stretches: Stretches, gate: Gate, pages_before: int, with_doubts: bool
     ) -> None:
-        self._source, self._read, self._stretches, self._most = source, read, stretches, most
+        self._source, self._read, self._stretches, self._gate = source, read, stretches, gate
         self._pages_before, self._with_doubts = pages_before, with_doubts
-        # A read that resumes may have met a rate limit, so it begins with one reader, and each page adds another.
-        self._allowed = 1 if read.cursor else most
         self._waiting: dict[asyncio.Future[Page], _Reader] = {}
         self._error: DaybookError | None = None
 
@@ -76,16 +75,18 @@ class _Readers:
         await asyncio.gather(*self._waiting, return_exceptions=True)
         for reader in self._waiting.values():
             await reader.pages.aclose()
+        self._waiting.clear()
 
     def _start_readers(self) -> None:
         taken = {reader.stretch for reader in self._waiting.values()}
         for stretch in self._stretches.unread:
-            if self._error or len(self._waiting) >= self._allowed:
+            if self._error or len(self._waiting) >= self._gate.allowed:
                 return
             if stretch not in taken:
                 start, end = stretch.bounds
                 read = replace(self._read, start=start, end=end, cursor=stretch.cursor)
-                stream = reading.pages(self._source, read, self._pages_before, with_doubts=self._with_doubts)
+                with_doubts = self._with_doubts or not self._stretches.joined
+                stream = reading.pages(self._source, read, self._pages_before, with_doubts=with_doubts)
                 self._ask(_Reader(stretch, read, stream))
 
     def _ask(self, reader: _Reader) -> None:
@@ -93,8 +94,13 @@ class _Readers:
 
     async def _take(self, reader: _Reader, page: Page) -> Page:
         stretches, stretch = self._stretches, reader.stretch
-        self._allowed = min(self._allowed + 1, self._most)
-        is_split = stretch.cursor is None and stretches.split(stretch, page, self._most)
+        if page.doubt and not stretches.joined:
+            # What holds of a stretch may not hold of the window, as when the source rounds its bounds to days.
+            await reader.pages.aclose()
+            await self.aclose()
+            self._stretches = replace(Stretches.whole(self._read, None), joined=True)
+            return self._stretches.page([])
+        is_split = stretch.cursor is None and stretches.split(stretch, page, self._gate.most)
         if is_split or page.cursor is None or self._error:
             await reader.pages.aclose()
         else:

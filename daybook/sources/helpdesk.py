@@ -17,13 +17,18 @@ from daybook.services.gate import Gate
 from daybook.sources.base import Concurrent, Page, Read, Source
 from daybook.sources.cursors import pack, unpack
 from daybook.sources.markup import paragraphs
+from daybook.sources.reading import id_of
 from daybook.sources.timestamps import outside
 
 Record = dict[str, Any]
 """A ticket in the vendor's own shape."""
-Lookup = tuple[Record, dict[str, Any]]
 
-_LOOKUPS_PER_PAGE = 10  # below the lowest rate limit, so that a read gets further between two 429s
+_LOOKUPS_PER_PAGE = 10  # at most this many are made again when a worker dies, or a stretch is split
+
+
+class _Part(NamedTuple):
+    rows: list[Any]
+    lookups: list[tuple[Record, dict[str, Any]]]
 
 
 class Linked(Source):
@@ -64,33 +69,46 @@ class Helpdesk(Linked):
         done = set(ids)  # the tickets on the cursor's page that were yielded already
         async with aclosing(self.scan(api, read, cursor)) as scan:
             async for page in scan:
-                rows, lookups = [], list[Lookup]()
-                for record in page.items:
-                    if not isinstance(record, dict):
-                        rows.append(record)
-                        continue
-                    row = self.row(record)
-                    if outside(row, read) or str(row["ticketId"]) in done:
-                        continue
-                    if len(lookups) == _LOOKUPS_PER_PAGE:
-                        await self._look_up_all(api, lookups)
+                *parts, last = self._parts(page.items, read, link, done)
+                for part in (*parts, last):
+                    rows, error = await self._look_up_all(api, part)
+                    before = len(done)
+                    done.update(found for row in rows if (found := id_of(row)))
+                    if part is last and not error:
+                        cursor, done = page.cursor, set()
+                        yield Page(rows, cursor and pack(cursor, []), page.total, page.doubt)
+                    elif len(done) > before:  # even before an error, so that each attempt gets further
                         yield Page(rows, pack(cursor, sorted(done)))
-                        rows, lookups = [], []
-                    row["extra"] = row.get("extra", {}) | extras(record, self.extra, link)
-                    if why := self.why_left_out(record):
-                        row = LeftOutRow(row, why=why)
-                    if isinstance(row["ticketId"], str | int):
-                        lookups += [(record, row)] if not why and self.needs_lookup(record) else []
-                        done.add(str(row["ticketId"]))
-                    rows.append(row)
-                await self._look_up_all(api, lookups)
-                cursor, done = page.cursor, set()
-                yield Page(rows, cursor and pack(cursor, []), page.total, page.doubt)
+                    if error:
+                        raise error
 
-    async def _look_up_all(self, api: Api, lookups: list[Lookup]) -> None:
-        for outcome in await asyncio.gather(*(self.look_up(api, *one) for one in lookups), return_exceptions=True):
-            if outcome:
-                raise outcome
+    def _parts(self, records: list[Any], read: Read, link: str | None, done: set[str]) -> list[_Part]:
+        """A page's rows that are still wanted, in parts that each take few further requests."""
+        parts, seen = [_Part([], [])], set(done)
+        for record in records:
+            if not isinstance(record, dict):
+                parts[-1].rows.append(record)
+                continue
+            row = self.row(record)
+            if outside(row, read) or (found := id_of(row)) in seen:
+                continue
+            if len(parts[-1].lookups) == _LOOKUPS_PER_PAGE:
+                parts.append(_Part([], []))
+            row["extra"] = row.get("extra", {}) | extras(record, self.extra, link)
+            if why := self.why_left_out(record):
+                row = LeftOutRow(row, why=why)
+            if found and isinstance(row["ticketId"], str | int):
+                seen.add(found)
+                if not why and self.needs_lookup(record):
+                    parts[-1].lookups.append((record, row))
+            parts[-1].rows.append(row)
+        return parts
+
+    async def _look_up_all(self, api: Api, part: _Part) -> tuple[list[Any], BaseException | None]:
+        """The rows that are whole, and the error that kept any others from it."""
+        outcomes = await asyncio.gather(*(self.look_up(api, *one) for one in part.lookups), return_exceptions=True)
+        errors = {id(row): error for (_, row), error in zip(part.lookups, outcomes, strict=True) if error}
+        return [row for row in part.rows if id(row) not in errors], next(iter(errors.values()), None)
 
 
 class Message(NamedTuple):
@@ -117,7 +135,7 @@ class ChatHelpdesk(Helpdesk, Concurrent):
         """The customer's messages, oldest first."""
 
     def pages(self, read: Read) -> AsyncGenerator[Page, None]:
-        return super().pages(replace(read, gate=read.gate or Gate(self.concurrency)))
+        return super().pages(replace(read, gate=read.gate or Gate(self.concurrency, resumes=bool(read.cursor))))
 
     def needs_lookup(self, record: Record) -> bool:
         return self.first_messages != 0 and self.is_stub(record)

@@ -76,7 +76,6 @@ class HttpSource(Linked, Concurrent):
         return self
 
     async def pages(self, read: Read) -> AsyncGenerator[Page, None]:
-        # Only daybook's own protocol promises start <= t < end. Any other is asked for a little more.
         dialect = (self.params.start, self.params.end, self.time_format, self.fields.created)
         exact = dialect == ("start", "end", "iso", "createdAt")
         already_shaped = self.fields == Fields() and not (self.extra or self.ticket_url or self.timezone)
@@ -126,7 +125,10 @@ class HttpSource(Linked, Concurrent):
             names = (self.params.updated_start, self.params.updated_end)
             if self.params.start != "start" and names[0] == "updatedStart":
                 raise ConfigError("to read by update time, set the source's params.updated_start and updated_end")
-        bounds = (iso(read.start), iso(read.end)) if exact else self._widened_bounds(read.start - _SECOND, read.end)
+        # Only daybook's own protocol promises start <= t < end. Any other is asked for a little more.
+        shape = (self.paging, self.reply.items, self.fields.id)
+        is_own = exact and shape == ("cursor", "items", "ticketId")
+        bounds = (iso(read.start), iso(read.end)) if is_own else self._widened_bounds(read.start - _SECOND, read.end)
         asked = zip((*names, self.params.limit), (*bounds, self.page_size), strict=True)
         origin, path = split_url(self.url)
         api = Api(read, origin, self.auth or self.oauth)

@@ -47,6 +47,8 @@ class Stretches:
     """The sum of the finished stretches' totals; None if one had none."""
     size: float = 0
     """The sum of the guesses, for a source that does not count."""
+    joined: bool = False
+    """A stretch was in doubt, so the window is being read again as one."""
 
     @classmethod
     def whole(cls, read: Read, total: int | None) -> Self:
@@ -73,7 +75,7 @@ class Stretches:
         if size is None:  # its rows are in no order, and uncounted
             size = _FEWEST_PAGES * readers * max(len(first.items), 1) if is_whole else stretch.size
         self.size, stretch.size = self.size + size - stretch.size, size
-        if first.cursor is None or first.doubt:
+        if first.cursor is None or first.doubt or self.joined:
             return False
         shares = size * readers / max(self.total or self.size, 1)
         count = min(readers, ceil(2 * shares), int(size / max(len(first.items), 1) / _FEWEST_PAGES))

@@ -60,6 +60,7 @@ class Reader:
     def __init__(self, http, by="created", start=START, end=END):
         self.http, self.by, self.start, self.end = http, by, start, end
         self.rows, self.cursors, self.cursor, self.total, self.finished = {}, [], None, None, False
+        self.outside = 0
 
     async def read(self, source, pages=None):
         """Go on from the cursor, with a copy of the source as another worker would load it."""
@@ -78,8 +79,10 @@ class Reader:
         for row in page.items:
             if self.start <= when(row["createdAt" if self.by == "created" else "sourceUpdatedAt"]) < self.end:
                 self.rows[str(row["ticketId"])] = row
+            else:
+                self.outside += 1
         self.cursor, self.finished = page.cursor, page.cursor is None
-        self.total = self.total if page.total is None else page.total
+        self.total = self.total if page.total is None else page.total - self.outside
         if not self.finished:
             assert isinstance(page.cursor, str) and page.cursor not in self.cursors
             self.cursors.append(page.cursor)

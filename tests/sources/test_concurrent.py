@@ -118,6 +118,75 @@ async def test_the_messages_of_chats_are_fetched_side_by_side(http, monkeypatch)
     assert set(found) == ids(tickets) and (len(desk.requests), slow.most) == (31, 8)
 
 
+@pytest.mark.parametrize("limit", ["four between waits", "one at a time"])
+async def test_each_attempt_gets_further_under_a_limit_that_a_page_of_chats_exceeds(limit, http, monkeypatch):
+    slow = Slow(desk := test_zendesk.StandIn())
+    tickets, texts, cursor = spread(24), {}, None
+    desk.changes = {ticket.id: test_zendesk.CHAT | {"requester_id": ticket.id} for ticket in tickets}
+    desk.messages = {ticket.id: [test_zendesk.message("user", f"question {ticket.id}")] for ticket in tickets}
+    if limit == "one at a time":
+        desk.fault = lambda request: desk.rate_limit(request) if slow.now else None
+    else:
+        desk.fault = lambda request: desk.rate_limit(request) if len(desk.requests) > 4 else None
+    async with desk.running(monkeypatch):
+        source, page = desk.holding(tickets), None
+        while not page or page.cursor:
+            before = cursor
+            desk.requests.clear()
+            try:
+                async for page in pages(source, Read(http, START, END, cursor=cursor)):
+                    texts |= {row["ticketId"]: row["text"] for row in page.items}
+                    cursor = page.cursor
+            except RateLimited:
+                assert cursor != before
+    assert texts == {ticket.id: f"question {ticket.id}" for ticket in tickets}
+
+
+async def test_an_api_that_only_shares_our_names_for_the_bounds_is_asked_for_a_little_more(http, monkeypatch):
+    class WithoutItsStart(LinkDesk):
+        def select(self, query):
+            return [ticket for ticket in super().select(query) if ticket.created > when(query["start"])]
+
+    tickets = spread(1440)  # one on each minute, and so on each edge
+    async with WithoutItsStart().running(monkeypatch) as desk:
+        found, _ = await read_all(desk.holding(tickets, concurrency=4), http)
+    assert set(found) == ids(tickets)
+
+
+async def test_an_api_that_rounds_its_bounds_to_days_is_read_in_one_piece(app, http, monkeypatch):
+    class ByDays(DefaultDesk):
+        def select(self, query):
+            start, end = (when(query[name]) - midnight(DAY) for name in ("start", "end"))
+            return [
+                ticket for ticket in self.tickets if start.days <= (ticket.created - midnight(DAY)).days <= end.days
+            ]
+
+    morning = samples([midnight(DAY) + timedelta(minutes=5 * step) for step in range(60)])
+    read = Read(http, midnight(DAY), midnight(DAY) + timedelta(days=1))
+    async with ByDays().running(monkeypatch) as desk:
+        desk.tickets = morning
+        app.job["source"] = desk.settings() | {"concurrency": 3, "page_size": 10}
+        await app.start()
+        assert (await app.run()).status == "completed"
+        found = [page async for page in pages(desk.holding(morning, **app.job["source"]), read)]  # as `verify` does
+    assert set(await app.labels()) == ids(morning) and found[-1].total == 60
+
+
+async def test_tickets_deleted_during_the_read_do_not_make_up_for_a_late_one(app, monkeypatch):
+    late, *tickets = samples([midnight(DAY) + timedelta(minutes=30 * step) for step in range(48)])
+
+    def change(request):
+        if request.path.endswith("/count"):
+            desk.tickets = [late, *tickets[3:]]
+
+    async with test_zendesk.StandIn().running(monkeypatch) as desk:
+        desk.tickets, desk.fault = tickets, change
+        app.job["source"] = desk.settings()
+        await app.start()
+        assert (await app.run()).status == "completed"
+    assert set(await app.labels()) == ids([late, *tickets])
+
+
 async def test_an_api_that_takes_only_dates_cannot_be_split(monkeypatch):
     async with PageDesk().running(monkeypatch) as desk:
         with pytest.raises(ValidationError, match="take concurrency out"):
