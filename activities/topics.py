@@ -9,6 +9,7 @@ from temporalio import activity
 
 from activities.guard import stop
 from daybook.batch.runtime import Runtime
+from daybook.batch.turns import wait_for_earlier_windows
 from daybook.messages import Run
 from daybook.reports.render import language_of
 
@@ -21,6 +22,7 @@ class TopicActivities(Runtime):
         if not batch.job.topics:
             return
         step = await asyncio.to_thread(import_module, "daybook.topics.step")  # only jobs with topics pay for numpy
+        await wait_for_earlier_windows(self.db, batch, stop.get())
         async with self._turns[batch.job.name]:
             await step.find_topics(self.db, self.http, batch, stop.get(), language_of(batch.job))
 

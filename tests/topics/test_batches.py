@@ -333,3 +333,29 @@ async def test_the_digest_says_when_a_new_topic_is_copies_of_one_message(app, wo
     assert chinese.blocks[0].lines[0].words.endswith("自 09:10 起 12 张内容完全相同的工单，平时没有")
     digest.topics[0].count = 15
     assert "15 tickets since 09:10, usually none. 12 of them are copies of one" in compose(digest, "en", ZONE).plain()
+
+
+async def test_a_backfill_finds_topics_in_order_of_time_whichever_day_is_labelled_first(app, world):
+    desk = Desk(app, world)
+    for number, problem in enumerate(ORDINARY[:3]):
+        for known in ORDINARY[: number + 1]:
+            desk.add(number, known, 8)
+        desk.add(number, problem, 8, more=f" day{number}")
+    desk.add(0, ORDINARY[3], 8)
+
+    async def later_days_are_labelled():
+        labelled = "select count(*) from daybook.batches where classified > 0 and pending = 0"
+        return (await app.sql(labelled))[0][0] >= 2
+
+    async def hold_the_first_day(tickets):
+        if any("day0" in ticket["text"] for ticket in tickets):
+            await until(later_days_are_labelled)
+
+    world.model_fault = hold_the_first_day
+    await app.start()
+
+    await (await app.client.backfill(app.name, day(0), day(2))).wait()
+
+    found_in = "select batch_key from daybook.topic_list p join daybook.ledger l on l.id = first_batch_id order by p.id"
+    keys = [key for (key,) in await app.sql(found_in)]
+    assert keys == sorted(keys) and set(keys) == {app.key(day(number)) for number in range(3)}
