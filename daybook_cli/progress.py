@@ -9,14 +9,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from daybook.client import BackfillHandle, Client
 from daybook.common.display import when
-from daybook.errors import DaybookError, TemporalDown
+from daybook.errors import DaybookError
 from daybook.keys import BatchKey
 from daybook.messages import BackfillState, Outcome
 from daybook_cli.output import say, stderr
+from daybook_cli.workers import START_ONE
 
 T = TypeVar("T")
 _POLL_INTERVAL = 0.5  # seconds
-_WORKER_CHECK_AFTER = 4  # seconds
+_WORKER_CHECK_EVERY = 4  # seconds
 
 
 @contextmanager
@@ -34,16 +35,13 @@ async def _follow(
     work: Awaitable[T],
     read_progress: Callable[[], Awaitable[tuple[int, int | None]]],
 ) -> T:
-    task, waited = asyncio.ensure_future(work), 0.0
+    task = asyncio.ensure_future(from_worker(client, work, job))
     try:
         with _bar(label) as show:
             while True:
                 await asyncio.wait([task], timeout=_POLL_INTERVAL)
                 if task.done():
                     return task.result()
-                waited += _POLL_INTERVAL
-                if waited == _WORKER_CHECK_AFTER:
-                    await _check_for_worker(client, job)
                 if stderr.is_terminal:
                     with suppress(DaybookError):  # progress is a courtesy
                         show(*await read_progress())
@@ -54,14 +52,27 @@ async def _follow(
         task.cancel()
 
 
-async def _check_for_worker(client: Client, job: str) -> None:
+async def from_worker(client: Client, work: Awaitable[T], job: str | None = None) -> T:
+    """Wait for work that a worker does, and say so once if there is none, or if the last one goes meanwhile."""
+    task = asyncio.ensure_future(work)
     try:
-        if await client.has_worker():
-            return
-    except TemporalDown:  # the wait itself outlasts an outage
-        return
-    client.jobs.find_file(job)  # raises for a broken file, which may be why no worker has started
-    stderr.print(f"Waiting for a worker on the task queue {client.settings.task_queue}. `daybook worker` starts one.")
+        while not (await asyncio.wait([task], timeout=_WORKER_CHECK_EVERY))[0]:
+            if await _lacks_worker(client) and not task.done():
+                if job:
+                    client.jobs.find_file(job)  # raises for a broken file, which may be why no worker has started
+                stderr.print(f"Waiting for a worker on the task queue {client.settings.task_queue}. {START_ONE}.")
+                break
+        return await task
+    finally:
+        task.cancel()
+
+
+async def _lacks_worker(client: Client) -> bool:
+    with suppress(DaybookError):  # the wait itself outlasts an outage
+        if not await client.worker_has_reported():
+            condition = await client.health.condition()
+            return condition.temporal_answers and not condition.worker_runs
+    return False
 
 
 async def follow_batch(client: Client, key: str, work: Awaitable[Outcome]) -> Outcome:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from daybook.common.settings import Settings
 from daybook.errors import ConfigError
 from daybook.keys import BatchKey, day_label
-from daybook.ledger import outputs, reading, registry, requests
+from daybook.ledger import job_files, outputs, reading, registry, requests
 from daybook.ledger.rows import BatchState, Delivery, Explanation, RequestState, Result, SetAside, Skips
 from daybook.reports.comparison import present_digest
 from daybook.servers.postgres.db import Database
@@ -98,6 +98,11 @@ class LedgerClient:
         """What has been asked for, and waits for a worker or for a run under way."""
         async with self.db.begin() as tx:
             return await requests.pending(tx, job=job)
+
+    async def worker_has_reported(self) -> bool:
+        """Whether a worker has told the database of its job files in the last few seconds, as a running one does."""
+        async with self.db.begin() as tx:
+            return bool(await job_files.of_running_workers(tx))
 
     async def explain(self, key: str) -> Explanation:
         key = await self.key(key)

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-PROOFS = {"total": "the source's total", "second_read": "a second read", "nothing": "nothing"}
+PROOFS = {"total": "the source's total", "second_read": "a second read"}
 
 
 def when(moment: datetime | None, zone: str | None = None, *, named: bool = True) -> str:

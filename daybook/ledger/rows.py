@@ -172,7 +172,8 @@ class RequestState(Row):
 
     def __str__(self) -> str:
         options = (self.options.get("raised") or {}) | self.options
-        named = [name if value is True else f"{name} {value}" for name, value in options.items() if name != "raised"]
+        named = [f"{options.pop('first')} to {options.pop('last')}"] if {"first", "last"} <= options.keys() else []
+        named += [name if value is True else f"{name} {value}" for name, value in options.items() if name != "raised"]
         return f"{self.actor} asked to {self.action}" + (f" ({', '.join(named)})" if named else "")
 
 

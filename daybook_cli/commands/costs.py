@@ -65,6 +65,8 @@ async def costs(job: str | None, label: str | None, as_json: bool) -> None:
         if place:
             say()
         _print_costs(report)
+    if label and reports and not any(report.days for report in reports):
+        say("Spending counts on the day of the call, whichever window it was for. `daybook status` has each batch's.")
 
 
 def _print_costs(report: Costs) -> None:

@@ -1,16 +1,20 @@
 """status, show and explain."""
 
+from contextlib import suppress
+
 import click
 
 from daybook.client.ledger import LedgerClient
 from daybook.common.display import PROOFS, money, money_by_currency, when
+from daybook.errors import DaybookError
 from daybook.keys import BatchKey
-from daybook.ledger.rows import RequestState, RunState
+from daybook.ledger.rows import BatchState, Explanation, RequestState, RunState
 from daybook.messages import Counts
 from daybook.servers.addresses import run_url
 from daybook_cli.output import count, print_json, say, table
 from daybook_cli.running import asynchronous, json_option
 from daybook_cli.tables import batch_table, delivery_table, output_table, print_dry_run_outputs
+from daybook_cli.workers import NO_WORKER, warn_if_no_worker, worker_is_missing
 
 
 @click.command()
@@ -22,13 +26,14 @@ async def status(job: str | None, limit: int, as_json: bool) -> None:
     """List the latest batches of JOB or of all jobs, and older windows that failed, wait or were missed."""
     async with LedgerClient() as client:
         batches, pending = await client.status(job, limit), await client.pending_requests(job)
-    if as_json:
-        print_json(batches)
-    elif batches:
-        batch_table(batches)
-    else:
-        say(f"No batch has run yet. Try: daybook run {job or 'JOB'} --day yesterday")
-    _print_pending(pending, err=as_json)
+        if as_json:
+            print_json(batches)
+        elif batches:
+            batch_table(batches)
+        else:
+            say(f"No batch has run yet. Try: daybook run {job or 'JOB'} --day yesterday")
+        _print_pending(pending, err=as_json)
+        await warn_if_no_worker(client)
 
 
 def _print_pending(requests: list[RequestState], zone: str | None = None, *, err: bool = False) -> None:
@@ -44,8 +49,10 @@ async def show(key: str, as_json: bool) -> None:
     """Give the counts, failures, cost and notices of the batch KEY."""
     async with LedgerClient() as client:
         key = await client.key(key)
+        if not (batch := await client.state(key)) or batch.status in ("running", "waiting"):
+            await warn_if_no_worker(client)
         aside, notices = await client.set_aside(key), await client.deliveries(key=key)
-        batch, explanation, digest = await client.state(key), await client.explain(key), await client.digest(key)
+        explanation, digest = await client.explain(key), await client.digest(key)
         skipped, dry_run = await client.skipped(key), await client.dry_run_outputs(BatchKey(key).job)
     assert batch
     categories = [category for category in (digest or {}).get("categories") or () if category["count"]]
@@ -67,7 +74,7 @@ async def show(key: str, as_json: bool) -> None:
         "cost": money_by_currency(batch.costs),
         "charged": unknown if batch.unknown_tokens else None,
         "error": batch.error,
-        "proved": batch.proved_against and f"against {PROOFS[batch.proved_against]}",
+        "proved": _proof(batch),
         "volume": "far below the usual" if batch.low_volume else None,
         "accepted": batch.accepted,
         "Temporal": link,
@@ -100,6 +107,14 @@ async def show(key: str, as_json: bool) -> None:
         delivery_table(notices, explanation.timezone)
 
 
+def _proof(batch: BatchState) -> str | None:
+    if batch.proved_against in PROOFS:
+        return f"against {PROOFS[batch.proved_against]}"
+    if batch.proved_against and not batch.accepted:
+        return "only that it was read to the end; the source gives no total to check against"
+    return None
+
+
 @click.command()
 @click.argument("key")
 @json_option
@@ -109,6 +124,9 @@ async def explain(key: str, as_json: bool) -> None:
     async with LedgerClient() as client:
         key = await client.key(key)
         explanation = await client.explain(key)
+        if explanation.status not in ("completed", "skipped") and await worker_is_missing(client):
+            say(NO_WORKER, err=True)
+            explanation = await _with_unopened_run(client, key) or explanation
     if as_json:
         print_json(explanation)
         return
@@ -140,6 +158,16 @@ async def explain(key: str, as_json: bool) -> None:
             ("at", "who", "what", "detail"),
             ((when(e.at, zone), e.actor, e.action, d) for e, d in zip(explanation.audit, details, strict=True)),
         )
+
+
+async def _with_unopened_run(client: LedgerClient, key: BatchKey) -> Explanation | None:
+    """Only Temporal knows of a plain `daybook run` that no worker has opened."""
+    from daybook.client import Client
+
+    with suppress(DaybookError):
+        async with Client(client.settings) as full:
+            return await full.actions.explain(key)
+    return None
 
 
 def _print_run(run: RunState, zone: str) -> None:

@@ -95,6 +95,10 @@ async def verify(job: str, no_source: bool, as_json: bool, **which: str | None) 
         proofs = Counter(proof.proved_against for proof in found)
         if told := [f"{proofs[name]:,} against {words}" for name, words in PROOFS.items() if proofs[name]]:
             say(f"Proved when they ran: {', '.join(told)}.")
+        if unproved := [proof for proof in found if proof.proved_against == "nothing"]:
+            is_compared = all(proof.at_source is not None for proof in unproved)
+            now = " Their tickets have now been compared with the source's." if is_compared else ""
+            say(f"Not proved against a total when they ran: {len(unproved):,}.{now}")
         if gaps:
             reread = " --reread" if any(proof.status == "completed" for proof in gaps) else ""
             labels = [BatchKey(proof.batch_key).label for proof in gaps]

@@ -81,8 +81,9 @@ async def export(format: ExportFormat | None, output: Path | None, verbatim: boo
         done = await client.export(what, to, first=first, last=last, format=format, verbatim=verbatim, **filters)
     say(f"Wrote {count(done.results, 'result')}{f' to {output}' if output and output.name != '-' else ''}.", err=True)
     if gaps := done.incomplete_windows:
-        job = BatchKey(what).job
-        say(f"Not completed: {gaps:,} of {count(done.windows, 'window')}. `daybook status {job}` says why.", err=True)
+        span = f"{what} --from {first} --to {last or 'last'}" if first else what
+        advice = f"`daybook verify {span} --no-source` lists them"
+        say(f"Not completed: {gaps:,} of {count(done.windows, 'window')}. {advice}.", err=True)
 
 
 def _asked(what: str, day: str | None, first: str | None, last: str | None) -> tuple[str, str | None, str | None]:

@@ -5,6 +5,7 @@ import click
 from daybook.client import Client
 from daybook_cli.commands.runs import HISTORY
 from daybook_cli.output import print_json, say, table
+from daybook_cli.progress import from_worker
 from daybook_cli.running import asynchronous, json_option
 
 _PRUNED = {
@@ -22,13 +23,13 @@ _PRUNED = {
 async def prune(dry_run: bool, as_json: bool) -> int:
     """Have a worker save finished runs' histories and apply every job's retention settings now."""
     async with Client() as client:
-        pruned = await client.retention.prune(dry_run=dry_run)
+        pruned = await from_worker(client, client.retention.prune(dry_run=dry_run))
     if as_json:
         print_json(pruned)
     else:
         if pruned["jobs"]:
             table(["job", *_PRUNED.values()], ([job, *map(n.get, _PRUNED)] for job, n in pruned["jobs"].items()))
-        else:
+        elif not pruned["problems"]:
             say("Nothing is past its time.")
         if pruned["histories"]:
             say("Histories: " + ", ".join(f"{n:,} {HISTORY.get(s, s)}" for s, n in pruned["histories"].items()))

@@ -17,6 +17,7 @@ from daybook.time.hours import local_date
 from daybook.time.schedule import covered
 from daybook.time.timeline import Timeline
 from daybook_cli.output import print_json, say, table
+from daybook_cli.progress import from_worker
 from daybook_cli.running import asynchronous, json_option
 from schedules.apply import Change, apply_job_files
 
@@ -67,6 +68,8 @@ async def preview(job: str | None, count: int, as_json: bool) -> None:
             firings += _firings(file, await client.jobs.timeline_if_applied(file), count)
     if as_json:
         print_json(firings)
+    elif not firings:
+        say('No job has a firing to come. A schedule looks like this: schedule: {at: "08:00"}')
     else:
         table(
             ("job", "local time", "UTC", "covers", "calendar"),
@@ -105,7 +108,7 @@ def _span(labels: list[str]) -> str:
 async def patrol(as_json: bool) -> None:
     """Look now for missing, failed and stalled batches, as a worker does every five minutes."""
     async with Client() as client:
-        found = await client.patrol()
+        found = await from_worker(client, client.patrol())
     print_json(found) if as_json else say(
         ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in found.items())
     )

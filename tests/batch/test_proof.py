@@ -144,6 +144,10 @@ async def test_the_next_firing_takes_in_what_came_late_and_leaves_other_days_alo
     await fire(NEXT)
     await until(lambda: world.sent("amendment"))
     before = await app.batch(NEXT)
+    assert "only that it was read to the end" in (await app.cli("show", app.key(NEXT))).out
+    verified = await app.cli("verify", app.key(NEXT))
+    assert "Not proved against a total when they ran: 1. Their tickets have now been compared" in verified.out
+    world.pages.pop()  # that of `verify`
     await fire("2026-09-08")
     assert await app.labels() == world.expected
     assert (set(world.paid.values()), len(world.pages)) == ({1}, 5)

@@ -75,7 +75,7 @@ async def test_a_range_leaves_out_ad_hoc_batches_and_tells_of_gaps(db):
     done = await cli("export", "tickets", "--from", "2026/9/1", "--to", "2026-09-03", "--format", "jsonl")
 
     assert [json.loads(line)["batch_key"][-2:] for line in done.stdout.splitlines()] == ["01", "01", "03"]
-    assert "Not completed: 1 of 3 windows" in done.stderr
+    assert "Not completed: 1 of 3 windows. `daybook verify tickets --from 2026/9/1 --to 2026-09-03 " in done.stderr
     assert (await cli("export", f"tickets:{ad_hoc}")).stderr == "Wrote 4 results.\n"
     assert (await cli("export", "tickets:2026-09-03")).stderr == "Wrote 1 result.\n"
     made = await cli("report", "tickets", "--from", "2026-09-01", "--to", "2026-09-03", "--format", "pdf")
