@@ -13,8 +13,8 @@ _MOST_CORRECTIONS = 5000
 
 _OFFERED = "daybook.ledger where job = :job and classified > 0 and coalesce(batch_key = :key, not ad_hoc)"
 _BATCHES = f"""
-    select id, batch_key from (
-        select id, batch_key, sum(classified) over (order by window_end desc, id) - classified as newer_tickets
+    select id, batch_key, classified from (
+        select *, sum(classified) over (order by window_end desc, id) - classified as newer_tickets
         from {_OFFERED} and window_end > (select max(window_end) from {_OFFERED}) - cast(:span as interval)) l
     where newer_tickets < :size
 """
@@ -44,9 +44,12 @@ def _described(tickets: str, labels: str = "true") -> str:
 """
 
 
+# Lots are spread evenly from -2^63 to 2^63, so most of a large batch need not be sorted. A tenth more is to spare.
+_IS_LOW = f"{LOT} < (cast(1.1 as float) * cast(:size as int) / l.classified * 2 - 1) * 2 ^ 63"
 _SAMPLE = _described(
     tickets=f"""({_BATCHES}) l,
-                lateral (select * from daybook.tickets where batch_id = l.id and text <> '' {PLANNER_FENCE}) t""",
+                lateral (select * from daybook.tickets t where batch_id = l.id and text <> ''
+                         and (cast(:only as text[]) is not null or {_IS_LOW}) {PLANNER_FENCE}) t""",
     labels="""state = 'classified'
               and (cast(:only as text[]) is null or category = any(:only) or labeller_id = :people)""",
 )

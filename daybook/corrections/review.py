@@ -77,7 +77,8 @@ async def _choose(
         await draws.record(tx, job.name, recorded, narrowed=bool(categories))
     if not unasked:
         return first
-    rows = list({(row.batch_id, row.ticket_id): row for row in (*corrected, *around, *offered)}.values())
+    # A correction leaves this order as it is, so the next round finds the texts already compared.
+    rows = list({(row.batch_id, row.ticket_id): row for row in (*around, *offered, *corrected)}.values())
     embeddings = await _embeddings(db, job, rows)
     return first + await asyncio.to_thread(_ask, job, rows, embeddings, unasked, room, reserved)
 

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from daybook.models.local.learners import choice_covariance, fit_choice
-from daybook.models.local.neighbours import link, one_hot, spread
-from daybook.models.local.ngrams import Array, family, normalise
+from daybook.models.local.neighbours import graph_of, one_hot, spread
+from daybook.models.local.ngrams import Array
 
 REACH = 8  # the weight that one correction shares out among its neighbours
 _ANSWERS_WEIGHT = 0.1  # of the answers around a text, beside the corrections that reach it
@@ -31,20 +31,15 @@ class Case(NamedTuple):
 
 
 class Beliefs:
-    """Texts that differ only in digits and punctuation, and have the same answer, share a node of the graph."""
-
     def __init__(self, cases: Sequence[Case], embeddings: Array | None = None) -> None:
         self.categories = sorted({name for case in cases for name in (case.answer, case.correction) if name})
         numbers: dict[str | None, int] = {None: -1} | {name: number for number, name in enumerate(self.categories)}
         answers = np.array([numbers[case.answer] for case in cases])
         self._corrections = np.array([numbers[case.correction] for case in cases])
-        texts = [normalise(case.text) for case in cases]
-        keys = np.column_stack([[family(text) for text in texts], answers])
-        _, first, self.nodes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        self.answers = answers[first]
-        groups = np.where(answers >= 0, answers, self._corrections)[first]
+        groups = np.where(answers >= 0, answers, self._corrections)
         with threadpool_limits(1):
-            self.graph = link([texts[row] for row in first], groups, None if embeddings is None else embeddings[first])
+            self.nodes, first, self.graph = graph_of([case.text for case in cases], answers, groups, embeddings)
+            self.answers = answers[first]
             self._own = one_hot(self.answers, len(self.categories))
             self._around = spread(self.graph, self._own, steps=10, onward=0.8)
             corrected = np.flatnonzero(self._corrections >= 0)

@@ -91,10 +91,9 @@ def fit(
         if encoder:
             embeddings = embeddings_of(texts, encoder, embedded)
             by_meaning = beside.submit(lambda: cross_fit(learn_meaning, embeddings, targets, folds))
-        vocabulary = Vocabulary.learn(
+        vocabulary, vectors = Vocabulary.learn(
             texts, min(_MAX_NGRAMS, _MAX_WEIGHTS // (len(categories) + count_columns(fields)))
         )
-        vectors = vocabulary.vectors(texts)
         wording, scores = cross_fit(learn_wording, vectors, targets, folds)
         urgencies, urgent = _fit_urgency(vectors, np.array([label.urgency or "" for label in labels.values()]), folds)
         further = fit_fields(fields, vectors, list(labels.values()), folds, alone=not calibrate)

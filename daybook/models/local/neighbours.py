@@ -1,13 +1,15 @@
 """A graph that joins each text to those most like it, along which labels spread."""
 
 from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import rel_entr
 from sklearn.utils.extmath import randomized_svd
 
-from daybook.models.local.ngrams import Array, Matrix, Vocabulary, script
+from daybook.models.local.ngrams import Array, Matrix, Vocabulary, family, normalise, script
 
 _NEIGHBOURS = 10
 _NGRAMS = 35_000
@@ -17,6 +19,18 @@ _EMBEDDING_WEIGHT = 1.6  # beside 1 for the n-grams
 _ANSWER_WEIGHT = 0.35  # texts that got the same answer are more alike, even where it is wrong
 _CHUNK = 256  # texts compared with all others at once, which bounds memory
 _TRIED = 1000  # texts on which embeddings are compared with n-grams
+_KEPT = 8  # graphs, of about 1 MB for 10,000 texts
+
+
+class Graph(NamedTuple):
+    """Texts that differ only in digits and punctuation, and have the same answer, share a node. It holds no text."""
+
+    nodes: Array  # by text
+    first: Array  # by node: its first text
+    weights: Matrix  # by node: those of its neighbours, which add up to 1
+
+
+_latest: dict[bytes, Graph] = {}
 
 
 def one_hot(numbers: Array, count: int) -> Array:
@@ -24,8 +38,29 @@ def one_hot(numbers: Array, count: int) -> Array:
     return np.eye(count + 1, count, dtype=np.float32)[numbers]
 
 
-def link(texts: Sequence[str], groups: Array, embeddings: Array | None) -> Matrix:
-    """For each normalised text, its neighbours' weights, which add up to 1. `groups` numbers the texts' categories."""
+def graph_of(texts: Sequence[str], answers: Array, groups: Array, embeddings: Array | None) -> Graph:
+    """`groups` numbers the texts' categories, also where the answer is -1.
+
+    It takes seconds, and correcting an answer does not change it. So the latest are kept for a review's next round.
+    """
+    global _latest
+    given = sha256("\0".join(texts).encode())
+    given.update(np.stack([answers, groups]).data)
+    given.update(b"" if embeddings is None else embeddings.tobytes())
+    graph = _latest.get(given.digest()) or _build(texts, answers, groups, embeddings)
+    _latest = dict([*_latest.items(), (given.digest(), graph)][-_KEPT:])
+    return graph
+
+
+def _build(texts: Sequence[str], answers: Array, groups: Array, embeddings: Array | None) -> Graph:
+    texts = [normalise(text) for text in texts]
+    keys = np.column_stack([[family(text) for text in texts], answers])
+    _, first, nodes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    of_nodes = None if embeddings is None else embeddings[first]
+    return Graph(nodes, first, _link([texts[row] for row in first], groups[first], of_nodes))
+
+
+def _link(texts: Sequence[str], groups: Array, embeddings: Array | None) -> Matrix:
     members = one_hot(groups, groups.max() + 1)
     space = _whiten(_reduce(texts, members), members)
     if embeddings is not None:
@@ -52,8 +87,7 @@ def spread(graph: Matrix, values: Array, *, steps: int, onward: float = 0.85) ->
 
 
 def _reduce(texts: Sequence[str], members: Array) -> Array:
-    vocabulary = Vocabulary.learn(texts, _NGRAMS)
-    vectors = vocabulary.vectors(texts)
+    _, vectors = Vocabulary.learn(texts, _NGRAMS)
     vectors = vectors.multiply(_telling(vectors, members)).tocsr()
     vectors = sparse.diags_array(1 / (np.sqrt(vectors.power(2).sum(axis=1)) + np.float32(1e-6))) @ vectors
     # With nearly as many dimensions as texts, the reduction would keep all of the noise.

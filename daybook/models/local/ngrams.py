@@ -81,13 +81,14 @@ class Vocabulary(NamedTuple):
     idf: Array  # one more than the hashes: the last is that of an unknown n-gram
 
     @classmethod
-    def learn(cls, texts: Sequence[str], limit: int) -> "Vocabulary":
-        hashes, document_counts = np.unique(
-            np.concatenate([chunk.indices for chunk in _chunks(texts)]), return_counts=True
-        )
+    def learn(cls, texts: Sequence[str], limit: int) -> tuple["Vocabulary", Matrix]:
+        """The texts' commonest n-grams, and their vectors."""
+        chunks = list(_chunks(texts))
+        hashes, document_counts = np.unique(np.concatenate([chunk.indices for chunk in chunks]), return_counts=True)
         kept = np.sort(np.argsort(-document_counts, kind="stable")[:limit])
         idf = np.sqrt(1 + np.log((1 + len(texts)) / (1 + np.append(document_counts[kept], 1))))
-        return cls(hashes[kept], idf.astype(np.float32))
+        learned = cls(hashes[kept], idf.astype(np.float32))
+        return learned, sparse.vstack([learned._tf_idf(chunk) for chunk in chunks], format="csr")
 
     def vectors(self, texts: Sequence[str]) -> Matrix:
         return sparse.vstack([self._tf_idf(chunk) for chunk in _chunks(texts)], format="csr")

@@ -96,3 +96,15 @@ def test_a_model_that_was_stored_without_trust_predicts_as_before_and_never_over
     old = LocalModel.from_bytes(file.getvalue(), Local())
     assert old.predict(new) == model.predict(new)
     assert old.judge(new, ["bug"] * 20) == [Label("bug")] * 20
+
+
+def test_texts_are_compared_again_only_if_they_or_their_answers_have_changed():
+    cases = [Case(text, label.category) for text, label in tickets(60, 7, ENGLISH)]
+    first, *others = cases
+    wrong = next(case.answer for case in others if case.answer != first.answer)
+    graph = Beliefs(cases).graph
+    corrected = Beliefs([first._replace(correction=wrong), *others])
+    assert corrected.graph is graph and corrected.mended()[0] == wrong
+    changes = [first._replace(text="Something else"), first._replace(answer=wrong)]
+    assert all(Beliefs([changed, *others]).graph is not graph for changed in changes)
+    assert Beliefs(cases, np.random.default_rng(0).random((60, 8), np.float32)).graph is not graph

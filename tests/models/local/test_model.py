@@ -43,7 +43,8 @@ def test_damaged_pickled_and_other_versions_are_refused_with_the_next_step(model
 
 
 def test_hashes_stay_as_stored_models_know_them():
-    assert (FORMAT, Vocabulary.learn(["退"], 10).hashes.tolist()) == (2, [195309608, 700328204, 1053678755, 1067084422])
+    vocabulary, _ = Vocabulary.learn(["退"], 10)
+    assert (FORMAT, vocabulary.hashes.tolist()) == (2, [195309608, 700328204, 1053678755, 1067084422])
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
