@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from daybook.jobs.model import Job
-from daybook.ledger.corrections import CORRECTION, LATEST, params
+from daybook.ledger.corrections import CORRECTION, ITS_TICKET, LATEST, params
 from daybook.ledger.draws import LOT
 from daybook.servers.postgres.db import PLANNER_FENCE, Record, Tx
 
@@ -55,9 +55,7 @@ _SAMPLE = _described(
 )
 _CORRECTED = _described(
     tickets=f"""(select * from ({LATEST.format(":job")}) latest order by corrected_at desc limit :most) c,
-                lateral (select * from daybook.tickets t
-                         where ticket_id = c.ticket_id and text_hash = c.text_hash and text <> ''
-                           and (select job from daybook.ledger where id = t.batch_id) = :job limit 1) t,
+                lateral ({ITS_TICKET}) t,
                 lateral (select batch_key from daybook.ledger where id = t.batch_id {PLANNER_FENCE}) l""",
 )
 

@@ -11,17 +11,20 @@ from daybook.ledger.tickets import SAME_TICKET
 from daybook.servers.postgres.bulk import columns, rows_sql
 from daybook.servers.postgres.db import Record, Tx
 
-# SQL for the correction that holds for a ticket `t`, given `params`. One lapses with its category. A job without any
-# pays nothing for each ticket. Where the source has edited the text since, a confidence of 0 sends it back to review.
+# SQL for the latest correction of a ticket `t` of :job. A job without any pays nothing for each ticket.
+LATEST_OF_TICKET = f"""
+    select * from daybook.corrections c
+    where job = :job and ticket_id = t.ticket_id and not undone
+      and (select true from daybook.corrections where job = :job limit 1) and {SAME_TICKET}
+    order by number desc limit 1
+"""
+# SQL for the correction that holds for a ticket `t`, given `params`. One lapses with its category. Where the source
+# has edited the text since, a confidence of 0 sends it back to review.
 CORRECTION = f"""
     select category, urgency, corrected_at,
            case when text_hash <> t.text_hash and (t.source_updated_at <= source_updated_at) is not true
                 then cast(0 as real) end as confidence
-    from (select * from daybook.corrections
-          where job = :job and ticket_id = t.ticket_id and not undone
-            and (select true from daybook.corrections where job = :job limit 1)
-            and {SAME_TICKET}
-          order by number desc limit 1) c
+    from ({LATEST_OF_TICKET}) c
     where category = any(cast(:categories as text[])) or category in (
         select jsonb_object_keys(d.body #> '{{classify,categories}}')
         from daybook.jobs j join daybook.definitions d on d.version = j.definition where j.name = :job)
@@ -30,6 +33,13 @@ CORRECTION = f"""
 LATEST = """
     select distinct on (ticket_id) * from daybook.corrections where job = {0} and not undone
     order by ticket_id desc, number desc
+"""
+# SQL for the ticket that a correction `c` of :job is about: its newest version that still has a text.
+ITS_TICKET = f"""
+    select * from daybook.tickets t
+    where ticket_id = c.ticket_id and text <> '' and (select job from daybook.ledger where id = t.batch_id) = :job
+      and {SAME_TICKET}
+    order by source_updated_at desc nulls last limit 1
 """
 
 _COLUMNS = {

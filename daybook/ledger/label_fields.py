@@ -27,7 +27,7 @@ MERGED = f"""
 # that of a removed field stays for as long as the answer that it corrects.
 CORRECTED = f"""
     select jsonb_object_agg(field, value) from (
-        select distinct on (field) field, value from daybook.field_corrections
+        select distinct on (field) field, value from daybook.field_corrections c
         where job = :job and ticket_id = t.ticket_id and not undone
           and (select true from daybook.field_corrections where job = :job limit 1)
           and {SAME_TICKET}

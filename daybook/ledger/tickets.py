@@ -16,8 +16,8 @@ UNLABELLED = """
     and (t.seq > coalesce((select seq from daybook.labels where batch_id = :batch order by seq desc limit 1), 0)
          or (select true from daybook.labels l where l.batch_id = t.batch_id and l.seq = t.seq) is null)
 """
-# SQL for whether a correction with the id of a ticket `t` is its own. Where a source reuses ids, only the text tells.
-SAME_TICKET = "(text_hash = t.text_hash or not (select reuses_ids from daybook.reads where batch_id = t.batch_id))"
+# SQL for whether a correction `c` with a ticket `t`'s id is its own. Where a source reuses ids, only the text tells.
+SAME_TICKET = "(c.text_hash = t.text_hash or not (select reuses_ids from daybook.reads where batch_id = t.batch_id))"
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 

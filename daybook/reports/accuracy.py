@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from daybook.ledger.corrections import LATEST_OF_TICKET
 from daybook.ledger.draws import IS_BEGUN, LOT
+from daybook.ledger.tickets import SAME_TICKET
 from daybook.notices.bodies import Accuracy, Estimate
 from daybook.reports.estimates import Draw, estimate, reached
 from daybook.reports.field_accuracy import FieldAccuracy, by_field
@@ -35,10 +37,9 @@ _CATEGORY_SIZES = """
     from daybook.ledger l, jsonb_to_recordset(l.digest -> 'categories') c (name text, count bigint)
     where l.id = any(:batches)
 """
-# SQL for whether the correction `c` is of the ticket with that id in the batch {0}.
-_SAME_TICKET = """
-    (not (select reuses_ids from daybook.reads where batch_id = {0})
-     or c.text_hash = (select text_hash from daybook.tickets where ticket_id = c.ticket_id and batch_id = {0}))
+# SQL for the rows of a table, each with its ticket's `text_hash`.
+_WITH_HASH = """
+    select *, (select text_hash from daybook.tickets where ticket_id = r.ticket_id and batch_id = r.batch_id) from {0} r
 """
 # `moves` are the runs of `reclassify --learned`. The label history has them too, but a row for each ticket.
 _DRAWS = f"""
@@ -50,25 +51,22 @@ _DRAWS = f"""
            (c.corrected_at < t.drawn_at) is true as known, t.ticket_id,
            (select coalesce(sum(share), 0) from moves
             where batch_id = t.batch_id and at > least(t.drawn_at, c.corrected_at)) as moved
-    from daybook.draws t left join lateral (
-        select category, corrected_at from daybook.corrections c
-        where job = :job and ticket_id = t.ticket_id and not undone and {_SAME_TICKET.format("t.batch_id")}
-        order by number desc limit 1) c on true
+    from ({_WITH_HASH.format("daybook.draws")}) t left join lateral ({LATEST_OF_TICKET}) c on true
     where t.job = :job and t.batch_id = any(:batches) and {IS_BEGUN} order by {LOT}
 """
 # The history keeps a category's name as it was, so the person's is taken from before any renaming too.
 _REVIEWED = f"""
     reviewed as (
-        select distinct on (p.ticket_id, p.batch_id) p.ticket_id, p.batch_id, c.corrected_at, p.category as given,
+        select distinct on (t.ticket_id, t.batch_id) t.ticket_id, t.batch_id, c.corrected_at, t.category as given,
                coalesce((select category from daybook.past_labels
-                         where ticket_id = p.ticket_id and batch_id = p.batch_id and changed_at > c.corrected_at
+                         where ticket_id = t.ticket_id and batch_id = t.batch_id and changed_at > c.corrected_at
                            and cause = 'rename' order by id limit 1), c.category) as chosen
         from daybook.corrections c
-        cross join lateral (select * from daybook.past_labels where ticket_id = c.ticket_id {PLANNER_FENCE}) p
-        where c.job = :job and not c.undone and c.corrected_at >= :since and p.batch_id = any(:batches)
-          and p.cause = 'correction' and p.state = 'classified' and {_SAME_TICKET.format("p.batch_id")}
-          and (select kind from daybook.labellers where id = p.labeller_id) <> 'person'
-        order by p.ticket_id, p.batch_id, c.number desc, p.id desc
+        cross join lateral ({_WITH_HASH.format("daybook.past_labels")} where ticket_id = c.ticket_id {PLANNER_FENCE}) t
+        where c.job = :job and not c.undone and c.corrected_at >= :since and t.batch_id = any(:batches)
+          and t.cause = 'correction' and t.state = 'classified' and {SAME_TICKET}
+          and (select kind from daybook.labellers where id = t.labeller_id) <> 'person'
+        order by t.ticket_id, t.batch_id, c.number desc, t.id desc
     )"""
 _CONFUSED = f"""
     with {_REVIEWED}, wrong as materialized (select * from reviewed where given <> chosen)

@@ -14,7 +14,7 @@ from daybook.labelling.cascade import spot_checked
 from daybook.labelling.embeddings import Held, embedded, keep_examples
 from daybook.labelling.training.fields import corrected_fields
 from daybook.ledger import answers
-from daybook.ledger.corrections import LATEST
+from daybook.ledger.corrections import ITS_TICKET, LATEST
 from daybook.ledger.label_fields import by_name
 from daybook.models.llm.prompt import system_prompt
 from daybook.models.local.beliefs import Beliefs, Case
@@ -56,11 +56,7 @@ _ANSWERS = f"""
 _CORRECTED = f"""
     select left(t.text, {2 * MAX_CHARS}) as text, t.text_hash, c.category, c.urgency,
            (select batch_key from daybook.ledger where id = t.batch_id)
-    from ({LATEST.format(":job")}) c
-    cross join lateral (select * from daybook.tickets t
-                        where ticket_id = c.ticket_id and text <> ''
-                          and (select job from daybook.ledger where id = t.batch_id) = :job
-                        order by source_updated_at desc nulls last limit 1) t
+    from ({LATEST.format(":job")}) c cross join lateral ({ITS_TICKET}) t
     where c.category = any(:categories) order by c.corrected_at, c.ticket_id
 """
 

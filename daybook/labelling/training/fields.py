@@ -4,20 +4,19 @@ from daybook.common.tickets import Label
 from daybook.jobs.model import Job
 from daybook.labelling.embeddings import Held
 from daybook.ledger import label_fields
+from daybook.ledger.corrections import ITS_TICKET
 from daybook.models.local.ngrams import MAX_CHARS
 from daybook.servers.postgres.db import PLANNER_FENCE, Tx
 
 _CORRECTED = f"""
-    select left(t.text, {2 * MAX_CHARS}) as text, t.text_hash, a.category, c.fields,
+    select left(t.text, {2 * MAX_CHARS}) as text, t.text_hash, a.category, f.fields,
            (select batch_key from daybook.ledger where id = t.batch_id)
-    from (select distinct ticket_id from daybook.field_corrections where job = :job and not undone) i
-    cross join lateral (select * from daybook.tickets t
-                        where ticket_id = i.ticket_id and text <> ''
-                          and (select job from daybook.ledger where id = t.batch_id) = :job
-                        order by source_updated_at desc nulls last limit 1) t
+    from (select distinct on (ticket_id) * from daybook.field_corrections where job = :job and not undone
+          order by ticket_id, number desc) c
+    cross join lateral ({ITS_TICKET}) t
     cross join lateral (select * from daybook.labels where batch_id = t.batch_id and seq = t.seq {PLANNER_FENCE}) a
-    cross join lateral ({label_fields.CORRECTED.format("null")}) c (fields)
-    where a.category = any(:categories) and c.fields is not null order by t.ticket_id
+    cross join lateral ({label_fields.CORRECTED.format("null")}) f (fields)
+    where a.category = any(:categories) and f.fields is not null order by t.ticket_id
 """
 
 
