@@ -14,8 +14,9 @@ from daybook.board.rendering import page, redirect
 
 OPEN_PATHS = ("/login", "/logout", "/static", "/language/{language}")
 _CHANGING_PAGES = ("/jobs/{job}/review",)  # it reserves the tickets that it shows
-_LIFETIME = timedelta(days=14)
-_COOKIE = "daybook_session"
+_SESSION = "daybook_session"
+_KNOWN = "daybook_known"  # admits nobody, but shows that a browser has logged in before
+_LIFETIMES = {_SESSION: timedelta(days=14), _KNOWN: timedelta(days=365)}
 
 
 class _Form(BaseModel):
@@ -39,29 +40,30 @@ class Login:
         return page(request, "login", next=request.query.get("next", "/"), name="", wrong=False)
 
     async def enter(self, request: web.Request) -> web.Response:
-        client, form = request.app[CLIENT], parsed(_Form, await request.post())
-        name = plain_name(form.name)
-        if not (password := self._passwords.match(request, form.password)):
+        form = parsed(_Form, await request.post())
+        name, known = plain_name(form.name), await self._find(request, _KNOWN)
+        if not (password := self._passwords.match(request, form.password, knew=known[1] if known else None)):
             return page(request, "login", status=403, next=form.next, name=name, wrong=True)
-        await self._end_session(request)  # the new cookie replaces the old, after which no logout could reach it
-        token = secrets.token_urlsafe()
-        await client.sessions.start(_session_id(token, password), name, _LIFETIME)
-        response = redirect(request, form.next)
-        response.set_cookie(
-            _COOKIE,
-            token,
-            path=cookie_path(request),
-            max_age=int(_LIFETIME.total_seconds()),
-            httponly=True,
-            samesite="Lax",  # so that a link in a chat message finds people logged in
-            secure=request.headers.get("Origin", client.settings.board_url or "").startswith("https:"),
-        )
+        client, response = request.app[CLIENT], redirect(request, form.next)
+        for cookie, lifetime in _LIFETIMES.items():
+            await self._end(request, cookie)  # the new cookie replaces the old, after which no logout could reach it
+            token = secrets.token_urlsafe()
+            await client.sessions.start(_stored_id(cookie, token, password), name, lifetime)
+            response.set_cookie(
+                cookie,
+                token,
+                path=cookie_path(request),
+                max_age=int(lifetime.total_seconds()),
+                httponly=True,
+                samesite="Lax",  # so that a link in a chat message finds people logged in
+                secure=request.headers.get("Origin", client.settings.board_url or "").startswith("https:"),
+            )
         raise response
 
     async def leave(self, request: web.Request) -> web.Response:
-        await self._end_session(request)
+        await self._end(request, _SESSION)
         response = redirect(request, "/login")
-        response.del_cookie(_COOKIE, path=cookie_path(request))
+        response.del_cookie(_SESSION, path=cookie_path(request))
         raise response
 
     def _of_token(self, request: web.Request) -> Password:
@@ -72,22 +74,27 @@ class Login:
         raise web.HTTPUnauthorized(text=text, headers={"WWW-Authenticate": "Bearer"})
 
     async def _of_session(self, request: web.Request) -> Password:
-        ids = self._possible_ids(request)
-        if ids and (session := await request.app[CLIENT].sessions.find(ids)):
-            request[NAME] = session.name
-            return ids[session.id]
+        if found := await self._find(request, _SESSION):
+            request[NAME], password = found
+            return password
         raise redirect(request, f"/login?next={quote(request.raw_path if request.method == 'GET' else '/', safe='')}")
 
-    async def _end_session(self, request: web.Request) -> None:
-        if ids := self._possible_ids(request):
+    async def _find(self, request: web.Request, cookie: str) -> tuple[str, Password] | None:
+        """The name and the password that were given for this cookie."""
+        ids = self._possible_ids(request, cookie)
+        session = await request.app[CLIENT].sessions.find(ids) if ids else None
+        return (session.name, ids[session.id]) if session else None
+
+    async def _end(self, request: web.Request, cookie: str) -> None:
+        if ids := self._possible_ids(request, cookie):
             await request.app[CLIENT].sessions.end(ids)
 
-    def _possible_ids(self, request: web.Request) -> dict[bytes, Password]:
-        token = request.cookies.get(_COOKIE)
-        return {_session_id(token, password): password for password in self._passwords.all} if token else {}
+    def _possible_ids(self, request: web.Request, cookie: str) -> dict[bytes, Password]:
+        token = request.cookies.get(cookie)
+        return {_stored_id(cookie, token, password): password for password in self._passwords.all} if token else {}
 
 
-def _session_id(token: str, password: Password) -> bytes:
+def _stored_id(cookie: str, token: str, password: Password) -> bytes:
     """A new password ends the old one's sessions, and the database holds nothing to log in or to test guesses with."""
-    key, message = (text.encode(errors="backslashreplace") for text in (token, f"{password.read_only} {password.text}"))
-    return hmac.digest(key, message, "sha256")
+    message = f"{cookie} {password.read_only} {password.text}"
+    return hmac.digest(token.encode(errors="backslashreplace"), message.encode(errors="backslashreplace"), "sha256")

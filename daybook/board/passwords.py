@@ -44,9 +44,14 @@ class Passwords:
             raise ConfigError("Write DAYBOOK_BOARD_PROXIES as addresses or networks: 127.0.0.1, 10.0.0.0/8") from None
         self._first_tried: dict[tuple[str, bytes], _Guess] = {}  # by address and wrong password, oldest first
 
-    def match(self, request: web.Request, given: str) -> Password | None:
-        """Repeating a wrong password is no new guess, so a program with an old one gets in nobody's way."""
-        (address, client), digest, now = self._origin(request), _digest(given.strip()), time.monotonic()
+    def match(self, request: web.Request, given: str, *, knew: Password | None = None) -> Password | None:
+        """Repeating a wrong password is no new guess, so a program with an old one gets in nobody's way.
+
+        A browser that `knew` a password does not go by its address, which a stranger may share or claim. All such
+        browsers count as one, or whoever has the read-only password could make as many as they like.
+        """
+        address, client = (f"knew {knew.read_only}", "") if knew else self._origin(request)
+        digest, now = _digest(given.strip()), time.monotonic()
         if (address, digest) in self._first_tried:
             return None
         recent = takewhile(lambda item: item[1].at > now - _PERIOD, reversed(self._first_tried.items()))

@@ -23,7 +23,7 @@ from tests.support.nginx import free_port, nginx
 
 PASSWORD, READING = "一个很长的口令 and more", "only to look"
 RIGHT = {"name": "Kim", "password": PASSWORD}
-COOKIE = "daybook_session"
+COOKIE, KNOWN = "daybook_session", "daybook_known"
 
 
 @pytest.fixture(autouse=True)
@@ -73,8 +73,8 @@ async def test_behind_nginx_with_tls_at_a_path_a_manager_reads_and_an_operator_a
             await enter("Mei", READING)
             await expect(page).to_have_url(f"{url}/")
             await expect(page.get_by_role("link", name="tickets", exact=True)).to_be_visible()
-            [first] = await page.context.cookies()
-            assert (first["path"], first["secure"], first["httpOnly"]) == ("/daybook", True, True)
+            first = await page.context.cookies()
+            assert [(one["path"], one["secure"], one["httpOnly"]) for one in first] == [("/daybook", True, True)] * 2
             assert await (await page.goto("/wiki")).text() == "Cookies: []"
 
             await page.goto(f"{url}/batches/{done}/report")  # a digest's link
@@ -98,15 +98,15 @@ async def test_behind_nginx_with_tls_at_a_path_a_manager_reads_and_an_operator_a
             await press(page, "Cancel")
             await expect(page.locator("#status")).to_contain_text("cancelled")
             await expect(page.locator("#audit")).to_contain_text("Kim (board)")
-            [second] = await page.context.cookies()
+            second = await page.context.cookies()
             await press(page, "Review", "link")
             await expect(page.get_by_role("button", name="Skip")).to_be_visible()
-            assert [cookie["path"] for cookie in await page.context.cookies()] == ["/daybook"] * 2
+            assert [cookie["path"] for cookie in await page.context.cookies()] == ["/daybook"] * 3
             await press(page, "Log out")
             await expect(page.get_by_role("heading")).to_have_text("Log in")
             assert COOKIE not in [cookie["name"] for cookie in await page.context.cookies()]
-            for cookie in (first, second):
-                await page.context.add_cookies([cookie])
+            for cookies in (first, second):
+                await page.context.add_cookies(cookies)
                 assert (await page.goto(f"{url}/queue")).url.startswith(f"{url}/login")
             assert faults == []
 
@@ -146,9 +146,11 @@ async def test_a_session_outlasts_a_restart_but_not_a_logout_its_time_or_its_pas
     async with client.db.begin() as tx:
         await tx.execute("update daybook.sessions set expires_at = expires_at - interval '14 days'")
     assert not await admits(http, kept)
+    async with client.db.begin() as tx:
+        await tx.execute("update daybook.sessions set expires_at = expires_at - interval '351 days'")
     await log_in(http)
     async with client.db.begin() as tx:
-        assert await tx.value("select count(*) from daybook.sessions") == 1
+        assert await tx.value("select count(*) from daybook.sessions") == 2, "one for each of the new cookies"
 
 
 async def test_the_read_only_password_is_refused_on_every_route_that_changes_something(client, board):
@@ -194,6 +196,23 @@ async def test_an_old_token_holds_up_nobody_and_guessing_stops_only_its_own_addr
     monkeypatch.setenv("DAYBOOK_BOARD_PROXIES", "10.0.0.0/8")  # then no other address is taken for a proxy
     http = await board(Client(settings))
     assert [await forwarded(n, f"192.0.2.{n}") for n in range(11)] == [401] * 10 + [429]
+
+
+async def test_forged_addresses_cannot_shut_out_a_browser_that_has_logged_in_before(client):
+    async with serving(client, port=0) as url, aiohttp.ClientSession(url) as http:  # it keeps no cookies
+
+        async def tried(password, cookies, **headers):
+            form = RIGHT | {"password": password}
+            return await http.post("/login", data=form, cookies=cookies, headers=headers, allow_redirects=False)
+
+        main, reading = [(await tried(password, {})).cookies[KNOWN].value for password in (PASSWORD, READING)]
+        assert not await admits(http, main), "it is no session"
+        for n in range(passwords.SHARED_GUESSES):
+            await tried(f"guess {n}", {}, **{"X-Forwarded-For": f"192.0.2.{n}"})
+        guesses = [(await tried(f"guess {n}", {KNOWN: reading})).status for n in range(passwords.GUESSES + 1)]
+        assert guesses == [403] * passwords.GUESSES + [429]
+        replies = [(await tried(PASSWORD, {KNOWN: token})).status for token in ("", "made up", reading, main)]
+        assert replies == [429, 429, 429, 303]
 
 
 @pytest.mark.parametrize(
