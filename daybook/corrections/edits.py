@@ -43,7 +43,7 @@ def find_edit(
     zone: ZoneInfo,
 ) -> Edit:
     """`history` is the ticket's labels and `made` its corrections, both oldest first."""
-    if not (shown := possibly_shown(row, [label for label in history if label.category], zone)):
+    if not (shown := possibly_shown(row, history, zone)):
         return Edit(cells)
     closest = min(reversed(shown), key=lambda label: len(_differing(cells, label)))
     since = [one for one in made if closest.labelled_at and one.corrected_at > closest.labelled_at]
@@ -67,12 +67,13 @@ def _differing(cells: dict[str, str], label: PastLabel | Record) -> dict[str, st
     return {name: cell for name, cell in cells.items() if cell and fold(cell) != fold(getattr(label, name) or "")}
 
 
-def possibly_shown(row: Exported, labels: list[PastLabel], zone: ZoneInfo) -> list[PastLabel]:
+def possibly_shown(row: Exported, history: Sequence[PastLabel], zone: ZoneInfo) -> list[PastLabel]:
     """A cell that fits no label has been changed or dropped, and is passed over."""
 
     def fitting(fits: Callable[[PastLabel], object]) -> list[PastLabel]:
         return [label for label in labels if fits(label)]
 
+    labels = [label for label in history if label.category]
     labels = fitting(lambda label: label.labeller == row.labeller) or labels
     labels = fitting(lambda label: label.labelled_by == row.labelled_by) or labels
     if len(labels) > 1 and (moment := _moment(row.labelled_at, zone)):

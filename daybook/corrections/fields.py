@@ -103,7 +103,7 @@ def _of_export(
     zone: ZoneInfo,
 ) -> Verdict:
     """A label keeps its time when only its fields change. Without `written`, a row may have shown any of its values."""
-    if not (shown := possibly_shown(row, [label for label in history if label.category], zone)):
+    if not (shown := possibly_shown(row, history, zone)):
         return "counts"
     present = [(label.fields or {}).get(name) for label in history if not label.changed_at]
     if value in present[-1:]:

@@ -5,17 +5,15 @@ Where nothing but the names has changed that is the job's present prompt, so not
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from hashlib import sha256
 from typing import Any
 
-import orjson
 from pydantic import BaseModel
 
 from daybook.corrections.locking import lock_labels
 from daybook.errors import ConfigError, DaybookError
 from daybook.jobs.model import Classify
 from daybook.labelling.stale import Present
-from daybook.ledger import answers, audit, batches, corrections, labels, told, topics
+from daybook.ledger import answers, audit, batches, corrections, labels, registry, told, topics
 from daybook.models.llm.prompt import prompt_version, system_prompt
 from daybook.readers.files.names import find
 from daybook.reports.segments import renamed_breakdown
@@ -147,16 +145,7 @@ async def _redefine(tx: Tx, now: Present, definition: Record, names: Names) -> t
     if parents := {*classify.get("parents", ()), *now.classify.parents}:
         classify["parents"] = sorted(parents & {name.partition("/")[0] for name in after if "/" in name})
     body = definition.body | {"classify": classify}
-    version = sha256(orjson.dumps([body, prompt])).hexdigest()[:12]
-    await tx.execute(
-        """insert into daybook.definitions (version, job, body, prompt) values (:version, :job, :body, :prompt)
-           on conflict do nothing""",
-        version=version,
-        job=definition.job,
-        body=body,
-        prompt=prompt,
-    )
-    return version, prompt
+    return await registry.store_definition(tx, definition.job, body, prompt), prompt
 
 
 def _lines(prompt: str) -> list[str]:

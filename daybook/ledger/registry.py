@@ -114,6 +114,24 @@ async def dry_run_outputs(tx: Tx, name: str) -> list[str]:
     return [output.get("name") or output["type"] for output in stated or () if output.get("dry_run")]
 
 
+async def store_definition(tx: Tx, job: str, body: dict[str, Any], prompt: str | None) -> str:
+    """Returns its version."""
+    version = _version(body, prompt)
+    await tx.execute(
+        """insert into daybook.definitions (version, job, body, prompt) values (:version, :job, :body, :prompt)
+           on conflict do nothing""",
+        version=version,
+        job=job,
+        body=body,
+        prompt=prompt,
+    )
+    return version
+
+
+def _version(body: dict[str, Any], prompt: str | None) -> str:
+    return sha256(orjson.dumps([body, prompt])).hexdigest()[:12]
+
+
 async def register(tx: Tx, job: Job, *, by_command: bool = False) -> JobRecord:
     """Record the job as it is now, and hold its lock until the transaction ends, so that its windows cannot shift.
 
@@ -124,17 +142,10 @@ async def register(tx: Tx, job: Job, *, by_command: bool = False) -> JobRecord:
     prompt = system_prompt(job.classify.categories, job.classify.instructions) if job.classify else None
     body = _body(job)
     await names.check(tx, job, body)
-    version, source = sha256(orjson.dumps([body, prompt])).hexdigest()[:12], names.source_fingerprint(job)
+    version, source = _version(body, prompt), names.source_fingerprint(job)
     before = await find(tx, job.name)
     if not before or before.definition != version:
-        await tx.execute(
-            """insert into daybook.definitions (version, job, body, prompt) values (:version, :name, :body, :prompt)
-               on conflict do nothing""",
-            version=version,
-            name=job.name,
-            body=body,
-            prompt=prompt,
-        )
+        await store_definition(tx, job.name, body, prompt)
     if not await job_files.announce(tx, job, version, by_command=by_command) and before:
         return before._replace(definition=version)
     timeline = await timeline_for(tx, job, before)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from daybook.board import actions, guard
 from daybook.board.context import client_of, parsed, require_job, root
-from daybook.board.rendering import page, redirect, render
+from daybook.board.rendering import batch_path, page, redirect, render
 from daybook.client import Client
 from daybook.client.actions import IN_PROGRESS
 from daybook.client.search import Filter
@@ -79,7 +79,7 @@ async def report(request: web.Request) -> web.Response:
 
 
 async def _report_links(client: Client, key: BatchKey, language: Language, wanted: Filter) -> str:
-    url = f"{root(client)}/batches/{quote(key, safe=':')}"
+    url = root(client) + batch_path(key)
     back = url if await client.state(key) else f"{root(client)}/jobs/{quote(key.job)}"  # a week has no page of its own
     return render("report_links", language, url=url, back=back, say=say, query=wanted.query())
 
@@ -88,13 +88,13 @@ async def act(request: web.Request) -> web.Response:
     key, action = await actions.key_of(request), request.match_info["action"]
     took_effect = await actions.act(client_of(request), key, action, await request.post())
     pending = "cancel" if action == "cancel" else "asked"
-    raise redirect(request, f"/batches/{quote(key, safe=':')}", None if took_effect else pending)
+    raise redirect(request, batch_path(key), None if took_effect else pending)
 
 
 async def resend(request: web.Request) -> web.Response:
     client, key, form = client_of(request), await actions.key_of(request), parsed(_Resend, await request.post())
     at_once = await client.resend(form.notice, form.channel)
-    raise redirect(request, f"/batches/{quote(key, safe=':')}", "resend" if at_once else "resend_later")
+    raise redirect(request, batch_path(key), "resend" if at_once else "resend_later")
 
 
 ROUTES = [

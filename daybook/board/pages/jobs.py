@@ -3,7 +3,6 @@
 from collections import Counter
 from datetime import UTC, date, datetime
 from typing import Any, Literal, NamedTuple
-from urllib.parse import quote
 
 from aiohttp import web
 from pydantic import BaseModel, Field
@@ -11,7 +10,7 @@ from pydantic import BaseModel, Field
 from daybook.board import calendars, charts
 from daybook.board.context import client_of, parsed, require_job
 from daybook.board.language import language_of
-from daybook.board.rendering import page, redirect
+from daybook.board.rendering import batch_path, page, redirect
 from daybook.board.wording import Wording
 from daybook.client import trends
 from daybook.client.coverage import WindowState
@@ -88,7 +87,7 @@ async def calendar(request: web.Request) -> web.Response:
     timeline = record.timeline
     if query.window:
         key = BatchKey.of(job, timeline.named(label_in(timeline, query.window)).label)
-        raise redirect(request, f"/batches/{quote(key, safe=':')}")
+        raise redirect(request, batch_path(key))
     oldest, last = await client.coverage.earliest_start(job), calendars.latest(timeline, now)[-1]
     first = min(moment for moment in (oldest, record.since, last.start) if moment)
     until = min(max(local_moment(timeline.zone, query.until), first), now) if query.until else now

@@ -18,6 +18,7 @@ from daybook.models.local.learners import (
     FOLDS,
     cross_fit,
     fit_choice,
+    fit_confidence,
     fit_embedding_scorer,
     fit_embedding_scorer_quickly,
     fit_logistic,
@@ -109,7 +110,9 @@ def fit(
         first = order[np.unique(families[order], return_index=True)[1]]
         guesses = scores[first].argmax(axis=1)
         wrong = guesses != targets[first]
-        odds, confidence = _fit_confidence(confidence_features(scores[first]), ~wrong, scripts[first], folds[first])
+        odds, confidence = _confidence_by_script(
+            confidence_features(scores[first]), ~wrong, scripts[first], folds[first]
+        )
 
     held_out = HeldOut(families[first], guesses, confidence, wrong, urgent[first], typical[first])
     fingerprint = encoder.fingerprint if encoder else np.zeros(0)
@@ -200,18 +203,14 @@ def _best_embedding_weight(scores: Array, embedding_scores: Array, targets: Arra
     return best if _significantly_better(right[best], right[0.0], standard_errors=2) else 0.0
 
 
-def _fit_confidence(features: Array, right: Array, scripts: Array, folds: Array) -> tuple[Array, Array]:
+def _confidence_by_script(features: Array, right: Array, scripts: Array, folds: Array) -> tuple[Array, Array]:
     """Each script's logistic weights for confidence, and each row's confidence by weights fitted without its fold."""
-
-    def learn(rows: Array) -> Array:
-        return fit_logistic(features[rows], right[rows], no=[1, 0.5, 0, 0], yes=[1, 2, 2, 2])
-
     confidence = np.zeros(len(right))
     for rows in _by_script(scripts):
         for fold in np.unique(folds[rows]):
             held = rows & (folds == fold)
-            confidence[held] = expit(features[held] @ learn(rows & ~held))
-    return np.array([learn(rows) for rows in _by_script(scripts)]), confidence
+            confidence[held] = expit(features[held] @ fit_confidence(features[rows & ~held], right[rows & ~held]))
+    return np.array([fit_confidence(features[rows], right[rows]) for rows in _by_script(scripts)]), confidence
 
 
 def _fit_trust(scores: Array, answers: Array, targets: Array) -> Trust:

@@ -10,7 +10,7 @@ from daybook.common.tickets import FieldValue, Label
 from daybook.errors import ConfigError
 from daybook.models.local.calibration import HeldOut
 from daybook.models.local.fields import NO_FIELD_SCORER, SHARED_FEATURES, FieldScorer, chance_right
-from daybook.models.local.learners import cross_fit, fit_logistic, fit_ngram_scorer
+from daybook.models.local.learners import cross_fit, fit_confidence, fit_ngram_scorer
 from daybook.models.local.ngrams import Array, Matrix
 from daybook.models.local.scoring import Linear, confidence_features
 
@@ -70,7 +70,7 @@ def fit_fields(fields: Fields, vectors: Matrix, labels: Sequence[Label], folds: 
             linear, scores = _fit(vectors, targets, folds, len(values))
             right = scores.argmax(axis=1) == targets
             features = confidence_features(scores[known])[:, :SHARED_FEATURES]
-            odds = fit_logistic(features, right[known], no=[1, 0.5, 0, 0], yes=[1, 2, 2, 2])
+            odds = fit_confidence(features, right[known])
             heads.append(_Head(name, field.kind, values, linear, odds))
             confidence *= chance_right(scores, odds)
             wrong |= known & ~right

@@ -117,6 +117,11 @@ def fit_logistic(features: Array, outcomes: Array, *, no: list[float], yes: list
     return odds
 
 
+def fit_confidence(features: Array, right: Array) -> Array:
+    """Logistic weights that turn `confidence_features` into the chance that a guess is right."""
+    return fit_logistic(features, right, no=[1, 0.5, 0, 0], yes=[1, 2, 2, 2])
+
+
 def fit_choice(evidence: Array, chosen: Array, usual: Array, shares: Array | float = 1) -> Array:
     """Weights for the last axis of `evidence` (row, option, kind), under which each row's `chosen` option is likeliest.
 

@@ -46,12 +46,9 @@ class _Lines:
 
 def csv_rows(path: Path, wanted: Wanted, encoding: str) -> Iterator[Row]:
     rest = lines(path, encoding)
-    head, cut = _head(rest)
-    if not any(map(str.strip, head)):
-        raise cut or empty(path)
+    head, cut = _head(path, rest)
     # The separator is the one under which a line holds the wanted names.
-    starts = [line[: MAX_COLUMNS * 20] for line in head]
-    headers = {mark: _header(_split(path, _Lines(path, starts), mark, 0, strict=False), wanted) for mark in SEPARATORS}
+    headers = {mark: _header(_split_head(path, head, mark), wanted) for mark in SEPARATORS}
     mark, header = min(headers.items(), key=lambda pair: (len(pair[1].missing), -len(pair[1].shown)))
     if header.missing:
         more = "" if header.shown else f" If it is there, check `encoding`: it is {encoding}."
@@ -65,25 +62,29 @@ def csv_rows(path: Path, wanted: Wanted, encoding: str) -> Iterator[Row]:
 
 def csv_heads(path: Path, encoding: str) -> Iterator[list[list[str]]]:
     """The first rows, as each separator would part them."""
-    head, cut = _head(lines(path, encoding))
-    if not any(map(str.strip, head)):
-        raise cut or empty(path)
-    starts = [line[: MAX_COLUMNS * 20] for line in head]
+    head, _ = _head(path, lines(path, encoding))
     for mark in SEPARATORS:
-        yield [cells for _, cells in _split(path, _Lines(path, starts), mark, 0, strict=False)]
+        yield [cells for _, cells in _split_head(path, head, mark)]
 
 
-def _head(text: Iterator[str]) -> tuple[list[str], CutOff | None]:
+def _head(path: Path, text: Iterator[str]) -> tuple[list[str], CutOff | None]:
     """The lines among which the header lies. A cut is reported after the rows above it."""
     head: list[str] = []
+    cut = None
     try:
         for line in text:
             head.append(line)
             if len(head) == HEADER_WITHIN or sum(map(len, head)) > MAX_ROW // 2:
                 break
-    except CutOff as cut:
-        return head, cut
-    return head, None
+    except CutOff as error:
+        cut = error
+    if not any(map(str.strip, head)):
+        raise cut or empty(path)
+    return head, cut
+
+
+def _split_head(path: Path, head: list[str], mark: str) -> Cells:
+    return _split(path, _Lines(path, [line[: MAX_COLUMNS * 20] for line in head]), mark, 0, strict=False)
 
 
 def excel_rows(path: Path, wanted: Wanted, sheet: str | None) -> Iterator[Row]:

@@ -12,6 +12,8 @@ from daybook.readers.files.objects import json_rows
 from daybook.readers.files.text import empty, undecodable
 
 CSV_ENDINGS = (".csv", ".tsv", ".txt")
+_EXCEL_ENDINGS = (".xlsx", ".xlsm")
+_JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 
 
 def scan(
@@ -24,9 +26,9 @@ def scan(
         match path.suffix.lower():
             case ending if ending in CSV_ENDINGS:
                 yield from csv_rows(path, wanted, encoding)
-            case ".xlsx" | ".xlsm":
+            case ending if ending in _EXCEL_ENDINGS:
                 yield from excel_rows(path, wanted, sheet)
-            case ".json" | ".jsonl" | ".ndjson":
+            case ending if ending in _JSON_ENDINGS:
                 yield from json_rows(path, wanted, encoding, items)
             case _:
                 raise unknown_kind(path)
@@ -47,16 +49,16 @@ def explained(path: Path, encoding: str) -> Iterator[None]:
 
 
 def is_grid(path: Path) -> bool:
-    return path.suffix.lower() not in (".json", ".jsonl", ".ndjson")
+    return path.suffix.lower() not in _JSON_ENDINGS
 
 
 def is_text(path: Path) -> bool:
-    return path.suffix.lower() not in (".xlsx", ".xlsm")
+    return path.suffix.lower() not in _EXCEL_ENDINGS
 
 
 def place(path: Path, number: int) -> str:
     """What the file's own editor calls it."""
-    return f"{'row' if path.suffix.lower() in ('.json', '.xlsx', '.xlsm') else 'line'} {number}"
+    return f"{'row' if path.suffix.lower() in ('.json', *_EXCEL_ENDINGS) else 'line'} {number}"
 
 
 def read_rows(
