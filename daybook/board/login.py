@@ -13,7 +13,7 @@ from daybook.board.passwords import Password, Passwords
 from daybook.board.rendering import page, redirect
 
 OPEN_PATHS = ("/login", "/logout", "/static", "/language/{language}")
-_CHANGING_PAGES = ("/jobs/{job}/review",)  # it reserves the tickets that it shows
+_CHANGING_PAGES = ("/jobs/{job}/review",)  # it claims the tickets that it shows
 _SESSION = "daybook_session"
 _KNOWN = "daybook_known"  # admits nobody, but shows that a browser has logged in before
 _LIFETIMES = {_SESSION: timedelta(days=14), _KNOWN: timedelta(days=365)}

@@ -62,8 +62,8 @@ class Labels(Group):
     ) -> list[ToReview]:
         """Refused, failed and edited tickets, then those whose labels would teach most. Every fifth of those is random.
 
-        It takes some seconds at 10,000 tickets, so ask for many at once. With `reviewer`, the tickets are reserved, and
-        those that others have reserved are left out.
+        It takes some seconds at 10,000 tickets, so ask for many at once. With `reviewer`, the tickets are claimed, and
+        those that others have claimed are left out.
         """
         key = key and await self._client.key(key)
         async with self._db.begin() as tx:
@@ -71,9 +71,9 @@ class Labels(Group):
         return await review(self._db, definition, key=key, category=category, limit=limit, reviewer=reviewer)
 
     async def sheet(self, job: str, to: Destination, **which: Any) -> list[ToReview]:
-        """Write what `review` gives as CSV to fill in. Its tickets are reserved, so another sheet gets others."""
+        """Write what `review` gives as CSV to fill in. Its tickets are claimed, so another sheet gets others."""
         if isinstance(to, str | PathLike):
-            _check_sheet(Path(to))  # before any ticket is reserved for it
+            _check_sheet(Path(to))  # before any ticket is claimed for it
         seen, fields = await self.latest_number(job), await self.fields(job)
         tickets = await self.review(job, reviewer=Reviewer(uuid4().hex, _SHEET_NEEDS), **which)
         with writing(to) as file:

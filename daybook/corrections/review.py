@@ -11,9 +11,9 @@ from daybook.corrections.flagged import flagged
 from daybook.errors import ConfigError, Transient
 from daybook.jobs.model import Job
 from daybook.labelling.training.models import local_of
-from daybook.ledger import draws, reservations
+from daybook.ledger import draws, review_claims
 from daybook.ledger.draws import Draw
-from daybook.ledger.reservations import Reviewer as Reviewer
+from daybook.ledger.review_claims import Reviewer as Reviewer
 from daybook.servers.postgres.db import Database, Record
 from daybook.servers.postgres.review_index import UNCERTAIN
 
@@ -38,7 +38,7 @@ async def review(
 ) -> list[ToReview]:
     """Any beginning of the list is a good shorter review. The random draws are recorded.
 
-    A `reviewer` reserves the tickets, and gets those of another only when no free one is left.
+    A `reviewer` claims the tickets, and gets those of another only when no free one is left.
     """
     if not job.classify:
         return []
@@ -49,28 +49,28 @@ async def review(
         raise ConfigError(f"{job.name} has no such category. It has: {', '.join(sorted(job.classify.categories))}")
     while reviewer:  # choosing takes seconds, so it holds no lock, and begins again if a colleague was faster
         async with db.begin() as tx:
-            reserved = await reservations.of_others(tx, job.name, reviewer)
-        if not (found := await _choose(db, job, key, categories, limit, reserved)):
+            claimed = await review_claims.of_others(tx, job.name, reviewer)
+        if not (found := await _choose(db, job, key, categories, limit, claimed)):
             break
         async with db.begin() as tx:
-            if await reservations.reserve(tx, job.name, reviewer, {ticket.ticket_id for ticket in found}):
+            if await review_claims.claim(tx, job.name, reviewer, {ticket.ticket_id for ticket in found}):
                 return found
     return await _choose(db, job, key, categories, limit, ())
 
 
 async def _choose(
-    db: Database, job: Job, key: str | None, categories: list[str] | None, limit: int, reserved: Collection[str]
+    db: Database, job: Job, key: str | None, categories: list[str] | None, limit: int, claimed: Collection[str]
 ) -> list[ToReview]:
     async with db.begin() as tx:
-        most = limit + len(reserved)
+        most = limit + len(claimed)
         first = await flagged(tx, job.name, batch_key=key, categories=categories, limit=most, uncertain=False)
-        first = [ticket for ticket in first if ticket.ticket_id not in reserved][:limit]
+        first = [ticket for ticket in first if ticket.ticket_id not in claimed][:limit]
         if not (room := limit - len(first)):
             return first
         around = await pool.sample(tx, job, key, None, max(pool.SIZE, most))
         offered = await pool.sample(tx, job, key, categories, max(_OF_CATEGORY, most)) if categories else around
         corrected = await pool.corrected(tx, job)
-        unasked = [row for row in offered if not row.correction and row.ticket_id not in reserved]
+        unasked = [row for row in offered if not row.correction and row.ticket_id not in claimed]
         room = min(room, len(unasked))
         drawn = _draw(offered, unasked[: room // RANDOM_EVERY])
         recorded = [Draw(row.batch_id, row.ticket_id, row.answer, row.answered_by) for row in drawn if row.answer]
@@ -80,11 +80,11 @@ async def _choose(
     # A correction leaves this order as it is, so the next round finds the texts already compared.
     rows = list({(row.batch_id, row.ticket_id): row for row in (*around, *offered, *corrected)}.values())
     embeddings = await _embeddings(db, job, rows)
-    return first + await asyncio.to_thread(_ask, job, rows, embeddings, unasked, room, reserved)
+    return first + await asyncio.to_thread(_ask, job, rows, embeddings, unasked, room, claimed)
 
 
 def _draw(offered: Sequence[Record], asked: Sequence[Record]) -> Sequence[Record]:
-    """Up to the last that is asked. To pass over those that people have labelled or reserved would bias the rest."""
+    """Up to the last that is asked. To pass over those that people have labelled or claimed would bias the rest."""
     return offered[: offered.index(asked[-1]) + 1] if asked else []
 
 
@@ -106,7 +106,7 @@ def _ask(
     embeddings: "Array | None",
     unasked: Sequence[Record],
     count: int,
-    reserved: Collection[str],
+    claimed: Collection[str],
 ) -> list[ToReview]:
     from daybook.models.local.beliefs import Beliefs, Case  # heavy
     from daybook.models.local.questions import choose
@@ -115,7 +115,7 @@ def _ask(
     places = {(row.batch_id, row.ticket_id): place for place, row in enumerate(rows)}
     cases = [places[row.batch_id, row.ticket_id] for row in unasked]
     random, others = cases[: count // RANDOM_EVERY], cases[count // RANDOM_EVERY :]
-    elsewhere = [case for case, row in enumerate(rows) if row.ticket_id in reserved and not row.correction]
+    elsewhere = [case for case, row in enumerate(rows) if row.ticket_id in claimed and not row.correction]
     chosen = choose(
         beliefs, others, count - len(random), asked=random + elsewhere, unsure=[_doubt(row) for row in rows]
     )

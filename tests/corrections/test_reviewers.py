@@ -32,7 +32,7 @@ async def test_reviewers_get_different_tickets_and_an_old_sheet_overwrites_no_co
     first, reloaded = (set(re.findall(r'class="id">(.*?)<', page)) for page in pages)
     assert first == reloaded and [len(share) for share in (*shares, first)] == [10, 10, 10, 10, 20]
     assert len(first.union(*shares)) == 60
-    assert len(await asked("Di")) == 10, "with no free ticket left, those that are reserved still need a review"
+    assert len(await asked("Di")) == 10, "with no free ticket left, those that are claimed still need a review"
 
     async def hand_back(*categories, **cells):
         with path.open("w", encoding="utf-8", newline="") as file:

@@ -16,7 +16,7 @@ from daybook.common.settings import Settings
 from daybook.errors import ConfigError, DatabaseDown, DaybookError
 from daybook.servers.postgres.stalls import APPLICATION_NAME, StallWatchdog
 
-REVISION = "0023"
+REVISION = "0024"
 
 # Ends a subquery that PostgreSQL must run as written. Statistics know nothing of a batch that is being written, so
 # without it the planner may turn one index probe for each row into a scan of a large table.

@@ -162,8 +162,8 @@ draws = Table(
 )
 
 # Tickets that a reviewer has been given, and that others are not asked about meanwhile.
-reservations = Table(
-    "reservations",
+review_claims = Table(
+    "review_claims",
     metadata,
     key("job", Text),
     key("ticket_id", Text(collation="C")),
