@@ -20,6 +20,7 @@ import aiohttp
 
 from daybook.board.serve import serving
 from daybook.client import Client
+from daybook.common.garbage import tune_gc
 from daybook.common.settings import Settings
 from daybook.ledger import reading, search_index
 from daybook.servers.postgres.migrate import migrate
@@ -99,6 +100,7 @@ async def measure(client: Client, days: list[Window]) -> bool:
         async def get(path: str) -> bytes:
             return await (await http.get(path)).read()
 
+        tune_gc()  # as `daybook board` does
         print(f"{'ms':64}{'first':>7}{'median':>7}{'best':>7}")
         medians = [await timed(path, partial(get, path)) for path in paths]
         medians += [await timed("daybook status", client.status), await timed("daybook show", show)]

@@ -1,7 +1,6 @@
 """Starting a worker, and draining it."""
 
 import asyncio
-import gc
 import inspect
 import logging
 import time
@@ -25,6 +24,7 @@ from activities.schedule import ScheduleActivities
 from activities.topics import TopicActivities
 from activities.training import TrainingActivities
 from daybook.batch.runtime import Runtime
+from daybook.common.garbage import tune_gc
 from daybook.common.settings import Settings
 from daybook.errors import ConfigError, DatabaseDown, TemporalDown
 from daybook.http import Http
@@ -113,12 +113,6 @@ def _worker(runtime: Runtime) -> Worker:
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=4),
         graceful_shutdown_timeout=timedelta(minutes=10),
     )
-
-
-def tune_gc() -> None:
-    """Once started. Tickets make many short-lived objects, and collecting them would keep scanning the modules too."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 async def work_until(

@@ -5,6 +5,7 @@ import click
 from daybook.board.serve import PORT, serving
 from daybook.client import Client
 from daybook.common import logs
+from daybook.common.garbage import tune_gc
 from daybook_cli.commands.servers import stop_signal
 from daybook_cli.output import say
 from daybook_cli.running import asynchronous
@@ -21,5 +22,6 @@ async def board(host: str, port: int) -> None:
     async with Client() as client:
         client.check_database_url()  # one that is away may come back, but one that is not named will not
         async with serving(client, host, port) as url:
+            tune_gc()
             say(f"The board is at {url}")
             await stop.wait()

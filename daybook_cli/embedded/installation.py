@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from daybook.board.serve import PORT, serving
 from daybook.client import Client
+from daybook.common.garbage import tune_gc
 from daybook.common.settings import Settings
 from daybook.errors import DaybookError
 from daybook_cli.commands.servers import migrate_all
 from daybook_cli.embedded.server import persistent_ports
 from daybook_cli.embedded.stack import Stack, running
 from daybook_cli.output import say
-from worker.process import tune_gc, working
+from worker.process import working
 
 _POLL_INTERVAL = 0.5  # seconds
 
