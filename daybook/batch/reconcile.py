@@ -42,12 +42,12 @@ async def _prove_read(tx: Tx, batch: Batch, read: Record, counts: Counts) -> boo
     fetched, listed = counts.fetched - len(former), counts.fetched - len(unseen)
     expected = (read.source_total or 0) - read.outside - read.moved
     low_volume = bool(await missed_level(tx, batch.job, batch.window, fetched))
+    # Either the total is capped, or tickets were deleted meanwhile, and those can hide missing ones.
+    exceeds_total = read.source_total is not None and listed > read.source_total
     if not batch.accepted:
         if read.doubt:
             raise Contract(read.doubt)
-        # More than the source now counts means that some were deleted meanwhile, and those can hide missing ones.
-        shrank = read.shrank or (read.source_total is not None and listed > read.source_total)
-        if (listed < expected or shrank or low_volume) and not read.second:
+        if (listed < expected or read.shrank or exceeds_total or low_volume) and not read.second:
             await reads.start_over(tx, batch.id, second=True)
             return False
         await _check_rows(tx, batch, read, listed, expected)
@@ -56,7 +56,8 @@ async def _prove_read(tx: Tx, batch: Batch, read: Record, counts: Counts) -> boo
         await moves.remove(tx, batch.id, former)
     if unseen:
         await moves.clear_unseen(tx, batch.id)
-    proof = "total" if read.source_total is not None else "second_read" if read.second else "nothing"
+    meets_total = read.source_total is not None and not exceeds_total
+    proof = "total" if meets_total else "second_read" if read.second else "nothing"
     await reads.set_proved(tx, batch.id, "nothing" if batch.accepted else proof, low_volume=low_volume)
     return True
 

@@ -68,7 +68,7 @@ async def show(key: str, as_json: bool) -> None:
     unknown = f"{batch.unknown_tokens:,} tokens {money(batch.unknown_cost, batch.currency)}, outcome unknown"
     facts = {
         "window": f"{when(batch.window_start, explanation.timezone)} to {when(batch.window_end, explanation.timezone)}",
-        "fetched": f"{batch.fetched:,} in {count(batch.requests, 'request')}{total}",
+        "fetched": f"{batch.fetched:,} in {count(batch.requests, 'page request')}{total}",
         "of these": ", ".join(f"{number:,} {name}" for name, number in list(Counts(**batch.model_dump()))[1:]),
         "model": tokens if batch.model_calls else None,
         "cost": money_by_currency(batch.costs),

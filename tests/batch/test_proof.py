@@ -71,6 +71,14 @@ async def test_a_long_read_that_meets_its_total_is_only_spot_checked(app, world)
     assert "1 against the source's total" in (await app.cli("verify", app.name, "--from", DAY, "--to", DAY)).out
 
 
+async def test_a_capped_total_proves_nothing(app, world):
+    world.fill(250)
+    world.edit_page = lambda page: page | {"total": 200}
+    await app.start()
+    assert (await app.run()).counts.fetched == 250
+    assert world.sent("digest")[0]["proved_against"] == "second_read"
+
+
 async def test_the_same_tickets_under_fresh_cursors_are_stopped_early(app, world):
     rows = world.fill(50)
     world.page_fault = lambda offset: reply(200, {"items": random.sample(rows, 25), "nextCursor": str(offset + 1)})
