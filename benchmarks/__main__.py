@@ -23,6 +23,7 @@ BENCHMARKS = {
     "upgrade": "`daybook migrate` on a database of 0.1.0 with five million results.",
     "topics": "A large day with topics against one without, and a job's thousandth day against its thirtieth.",
     "outputs": "Delivering a large day's labels to PostgreSQL, against the batch's own time.",
+    "features": "Review, corrections, fields, outputs, digests and topics, in a usual week and at ten times its size.",
     "rules": "CPU time of redaction and the other rules for one ticket.",
     "files": "CPU time and memory of reading one day from a file or table of a million rows.",
     "reports": "CPU time of digests, reports and exports.",

@@ -1,10 +1,17 @@
 """Made-up tickets. A ticket's number decides its text and its right category, so SQL can check a result."""
 
+import gzip
+import random
+import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import permutations
+from functools import cache
+from importlib.resources import files
+from itertools import accumulate, permutations
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+from daybook.screening.names.lexicon import WORD
 
 ZONE = "Asia/Shanghai"
 TOPICS = {"invoice": "billing", "crash": "bug", "password": "account", "parcel": "shipping"}
@@ -32,6 +39,10 @@ _FILLER, _CHINESE_FILLER = (
 )
 _WORDS, _CHINESE_WORDS = list(TOPICS), list(CHINESE_TOPICS)
 _CONSONANTS = str.maketrans("0123456789", "bdfghjklmn")  # digits might be redacted, which would make texts alike
+
+_COMMONEST = ["the", "I", "to", "and", "my", "it", "have", "not", "that", "with", "you", "this", "for", "is", "can"]
+_ZIPF = list(accumulate(1 / rank for rank in range(1, 8001)))
+_PROBLEMS = [random.Random(-problem).sample(range(300, 8000), 10) for problem in range(401)]
 
 Text = Callable[[int], str]
 Window = tuple[datetime, datetime]
@@ -78,6 +89,33 @@ def half_duplicates(number: int) -> str:
     if number % 8 < 4:
         return ordinary(number)
     return ordinary(number - 4 - 8 * (number // 8 * 7919 % 104_729 % (number % 100_000 // 8 + 1)))
+
+
+@cache
+def _vocabularies() -> tuple[list[str], list[str]]:
+    """The commonest word first. The English ones are real, since redaction takes a made-up one for a possible name."""
+    lexicon = gzip.decompress(files("daybook.screening.names").joinpath("lexicon.tsv.gz").read_bytes()).decode()
+    chance = random.Random(0)
+    english = chance.sample(re.findall(f"(?m)^([a-z]{{3,8}})\t{WORD}$", lexicon), len(_ZIPF))
+    chinese = ["".join(chr(0x4E00 + place) for place in chance.sample(range(3000), 2)) for _ in _ZIPF]
+    return [f"{word} " for word in _COMMONEST + english][: len(_ZIPF)], chinese
+
+
+def mixed(number: int, *, incident: bool = False) -> str:
+    """Random words at Zipf's frequencies, about 400 problems, short and long, and a fifth in Chinese characters.
+
+    With `incident`, one ticket in twenty is about a problem that no other day has.
+    """
+    chance = random.Random(number)
+    vocabulary = _vocabularies()[chance.random() < 0.2]
+    is_new = incident and number % 20 == 1
+    own = _PROBLEMS[-1 if is_new else 4 * int(100 * chance.random() ** 3) + number % 4]
+    length = min(round(chance.lognormvariate(3, 0.7)), 300)
+    words = chance.choices(vocabulary, cum_weights=_ZIPF, k=length)
+    words += [vocabulary[rank] for rank in chance.choices(own, k=4 + length // 2)]
+    chance.shuffle(words)
+    mood = chance.choices(("", " urgent", " leaving"), (85, 5, 10))[0]
+    return f"About the {_WORDS[number % 4]}{mood}: {''.join(words)}"
 
 
 def window(day: date) -> Window:

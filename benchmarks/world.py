@@ -5,6 +5,7 @@ import gc
 import threading
 import time
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Coroutine, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from datetime import datetime
@@ -19,6 +20,7 @@ from tests.support.serve import serve
 
 T = TypeVar("T")
 STALL = 5  # seconds
+FIELD = "churn_risk"  # the one further field that the model can answer
 _TOPICS = TOPICS | CHINESE_TOPICS
 _CHANNELS = ("email", "chat", "web")
 
@@ -32,6 +34,7 @@ class World:
         self._next_number = 10_000_000
         self.page_delay = self.model_delay = 0.0
         self.digests: dict[str, float] = {}  # batch key -> when its digest came
+        self.notices: Counter[str] = Counter()  # by type
         self.reset()
 
     def reset(self) -> None:
@@ -49,6 +52,10 @@ class World:
 
     def fill(self, window: Window, count: int, text: Text = ordinary) -> None:
         self._windows[window] = list(map(_record, self.tickets(window, count, text)))
+
+    def add_late(self, window: Window, count: int, text: Text = ordinary) -> None:
+        late = map(_record, self.tickets(window, count, text))
+        self._windows[window] = sorted([*self._windows[window], *late], key=_created)
 
     def cpu(self) -> float:
         async def read() -> float:
@@ -92,7 +99,8 @@ class World:
     async def _model(self, request: web.Request) -> web.Response:
         raw = await request.read()
         tickets = orjson.loads(orjson.loads(raw)["messages"][-1]["content"]).get("tickets", [])
-        content = orjson.dumps({"results": list(_answers(reversed(tickets)))}).decode() if tickets else "a title"
+        answers = list(_answers(reversed(tickets), with_field=FIELD.encode() in raw))
+        content = orjson.dumps({"results": answers}).decode() if tickets else "a title"
         usage = {"prompt_tokens": len(raw) // 4, "completion_tokens": len(content) // 4}
         usage["total_tokens"] = sum(usage.values())
         self.calls += 1
@@ -110,7 +118,9 @@ class World:
 
     async def _hook(self, request: web.Request) -> web.Response:
         body = await request.json()
-        if body.get("type", "digest") == "digest":  # n8n's has no type
+        kind = body.get("type", "digest")  # n8n's has no type
+        self.notices[kind] += 1
+        if kind == "digest":
             self.digests[body["batch_key"]] = time.time()
         return _reply({"ok": True})
 
@@ -125,11 +135,15 @@ def _created(record: bytes) -> datetime:
     return datetime.fromisoformat(orjson.loads(record)["createdAt"])
 
 
-def _answers(tickets: Iterable[dict[str, str]]) -> Iterator[dict[str, str]]:
+def _answers(tickets: Iterable[dict[str, str]], *, with_field: bool) -> Iterator[dict[str, object]]:
     for ticket in tickets:
         opening = ticket["text"][:40]
         category = next((category for topic, category in _TOPICS.items() if topic in opening), "other")
-        yield {"id": ticket["id"], "category": category, "urgency": "low", "reason": "the customer reports a problem"}
+        urgency, reason = "high" if "urgent" in opening else "low", "the customer reports a problem"
+        answer: dict[str, object] = {"id": ticket["id"], "category": category, "urgency": urgency, "reason": reason}
+        if with_field:
+            answer[FIELD] = "leaving" in opening
+        yield answer
 
 
 def _reply(body: object) -> web.Response:
