@@ -66,9 +66,11 @@ async def correct(
     await field_corrections.save(tx, job_name, done.number, planned.given_fields, actor)
     relabelled = 0  # unlike `changed`, without those that were only confirmed
     async for before, ticket_ids in _locked_batches(tx, job_name, tickets):
-        changed = await corrected_labels.apply_corrections(tx, job, before.id, ticket_ids, actor, "correction")
-        if changed := changed | await field_corrections.apply(tx, job, before.id, ticket_ids, actor):
+        labels = await corrected_labels.apply_corrections(tx, job, before.id, ticket_ids, actor, "correction")
+        with_new_fields = await field_corrections.apply(tx, job, before.id, ticket_ids, actor)
+        if labels.counts_differ or with_new_fields:
             await refresh_digest(tx, before.id)
+        if changed := labels.changed | with_new_fields:
             done.changed += len(changed)
             relabelled += len(changed & edited)
             done.batches.append(before.batch_key)
@@ -104,7 +106,7 @@ async def undo(tx: Tx, job_name: str, number: int | None, actor: str, *, file: J
         raise ConfigError(f"{job_name} has no such corrections to undo. `daybook audit` shows each one's number")
     done = Undone(number=number, corrections=len(undone))
     async for before, ticket_ids in _locked_batches(tx, job_name, undone):
-        changed = await corrected_labels.apply_corrections(tx, job, before.id, ticket_ids, actor, "undo")
+        changed, _ = await corrected_labels.apply_corrections(tx, job, before.id, ticket_ids, actor, "undo")
         changed |= await corrected_labels.restore_uncorrected(tx, job, before.id, ticket_ids, actor)
         done.changed += len(changed | await field_corrections.apply(tx, job, before.id, ticket_ids, actor))
         if before.status == "completed" and batches.counts(await batches.summary(tx, before.id)).pending:

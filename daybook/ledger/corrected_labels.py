@@ -1,6 +1,7 @@
 """Putting people's corrections into a batch's labels, and taking them out again."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from daybook.jobs.model import Job
 from daybook.ledger import answers, corrections, label_fields
@@ -50,7 +51,9 @@ _APPLY_CORRECTIONS = f"""
         select :batch, seq, :people, corrected_at, confidence, 'classified', category, urgency, reason, llm_category
         from changed
         {_REPLACING}, llm_category = excluded.llm_category)
-    select ticket_id from changed
+    select ticket_id, (old_state, old_category, old_urgency) is distinct from ('classified', category, urgency)
+                      or (select degraded is not null from daybook.labellers where id = old_labeller) as counts_differ
+    from changed
 """
 
 # The label that people replaced comes back, unless the text has been edited or the category has gone since.
@@ -88,14 +91,22 @@ _RESTORE = f"""
 """
 
 
-async def apply_corrections(tx: Tx, job: Job, batch_id: int, ids: Collection[str], actor: str, cause: str) -> set[str]:
-    """Give the tickets with these ids their corrections. Returns those whose labels changed."""
+class Applied(NamedTuple):
+    changed: set[str]
+    """The tickets whose labels changed, if only in who gave them."""
+    counts_differ: bool
+    """Whether a digest would tell the difference. It would not where people only confirmed labels."""
+
+
+async def apply_corrections(tx: Tx, job: Job, batch_id: int, ids: Collection[str], actor: str, cause: str) -> Applied:
+    """Give the tickets with these ids their corrections."""
     assert job.classify
     params = corrections.params(job) | label_fields.params(job.classify.fields)
-    changed = await tx.values(_APPLY_CORRECTIONS, batch=batch_id, ids=list(ids), actor=actor, cause=cause, **params)
-    if changed:
+    rows = await tx.all(_APPLY_CORRECTIONS, batch=batch_id, ids=list(ids), actor=actor, cause=cause, **params)
+    applied = Applied({row.ticket_id for row in rows}, any(row.counts_differ for row in rows))
+    if applied.counts_differ:
         await recount(tx, batch_id)
-    return set(changed)
+    return applied
 
 
 async def restore_uncorrected(tx: Tx, job: Job, batch_id: int, ids: Collection[str], actor: str) -> set[str]:

@@ -121,3 +121,18 @@ async def test_the_amendments_of_a_backfill_go_as_one(app, world):
     [amendment] = world.sent("amendment")
     assert (amendment["batch_key"], amendment["new_urgent"][0]["ticket_id"]) == (app.key(days[2]), "late")
     assert [(other["fetched_before"], other["fetched"]) for other in amendment["merged"]] == [(2, 6)] * 5
+
+
+async def test_confirming_a_label_counts_the_day_again_only_if_that_label_was_degraded(app, world):
+    world.fill(3)
+    await app.start()
+    await app.run()
+    before = await app.client.digest(app.key())
+
+    await correct(app, "T-0", category="billing")
+    assert await app.client.digest(app.key()) == before
+    assert await app.sql("select 1 from daybook.results where ticket_id = 'T-0' and labeller = 'person'")
+
+    await app.sql("update daybook.labellers set degraded = 'excerpt' where kind = 'llm' returning id")
+    await correct(app, "T-1", category="bug")
+    assert (await app.client.digest(app.key()))["degraded"] == {"excerpt": 1}
