@@ -7,7 +7,7 @@ import orjson
 
 from daybook.common.label_fields import NONE, SYNONYMS
 from daybook.common.segments import MAX_VALUE, MISSING, OWN, Dimension
-from daybook.servers.postgres.db import Tx
+from daybook.servers.postgres.db import PLANNER_FENCE, Tx
 
 Sql = tuple[str, dict[str, Any]]  # with its parameters
 _SPACES = " \t\r\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
@@ -46,7 +46,7 @@ def values_in(json: str) -> str:
             select case jsonb_typeof(item) when 'number' then cast(trim_scale(cast(item as numeric)) as text)
                                            when 'object' then null when 'array' then null
                                            else btrim(item #>> '{{}}', '{_SPACES}') end as value
-            from jsonb_path_query({json}, 'lax $[*]') item) items
+            from jsonb_path_query({json}, 'lax $[*]') item {PLANNER_FENCE}) items
         where length(value) between 1 and {MAX_VALUE} and value !~ '^\\[[A-Z0-9_ -]+\\]$' and value <> '{MISSING}'"""
 
 

@@ -24,9 +24,10 @@ _FEWEST_RISING = 5  # matching tickets for which a rising topic is named, where 
 # A routed notice remembers every ticket by `TICKET_HASH`, and by this one that it was urgent.
 _URGENT_HASH = "hashtextextended(t.ticket_id, 1)"
 _KNOWN, _TOLD = "cast(:known as bigint[])", "cast(:told as bigint[])"
+_LABEL_ID = "(a.batch_id << 32) + a.seq"
 _GROUPS = f"""
     select a.batch_id, a.category, {merged_topic_of("a")} as topic_id, count(*) as tickets,
-           array_agg({TICKET_HASH}) as hashes,
+           array_agg({_LABEL_ID}) as labels, array_agg({TICKET_HASH}) as hashes,
            coalesce(array_agg({_URGENT_HASH}) filter (where a.urgency = 'high'), '{{{{}}}}') as urgent_hashes
     from {LABELLED} where {{condition}} group by 1, 2, 3
 """
@@ -53,7 +54,12 @@ class Selected(NamedTuple):
     groups: list[Record]
     """The tickets by batch, category and topic."""
     batch_ids: list[int]
-    condition: Sql
+
+    @property
+    def condition(self) -> Sql:
+        """Whether the label `a` is one of them. Unlike the route's own condition, it reads no ticket."""
+        labels = [one for group in self.groups for one in group.labels]
+        return is_among(_LABEL_ID, "cast(:selected as bigint[])"), {"selected": labels}
 
     @property
     def hashes(self) -> set[int]:
@@ -66,7 +72,7 @@ class Selected(NamedTuple):
 
 async def select(tx: Tx, batch_ids: list[int], whole: Digest, route: Route, known: Collection[int] = ()) -> Selected:
     """`known` are the hashes of tickets that matched before. Having been erased does not take them out of a segment."""
-    sql, params = condition = await _condition(tx, batch_ids, whole, route, known)
+    sql, params = await _condition(tx, batch_ids, whole, route, known)
     groups = await tx.all(_GROUPS.format(condition=sql), batches=batch_ids, **params)
     by_category, by_topic = Counter[str](), Counter[int]()
     for group in groups:
@@ -92,7 +98,7 @@ async def select(tx: Tx, batch_ids: list[int], whole: Digest, route: Route, know
     if route.given.keys() <= {"category", "spike"}:  # what is usual is known of whole categories only
         for ours, theirs in _in_full(digest, whole):
             ours.usual, ours.spike = theirs.usual, theirs.spike
-    return Selected(digest, groups, batch_ids, condition)
+    return Selected(digest, groups, batch_ids)
 
 
 async def describe(tx: Tx, whole: Digest, selected: Selected, told: Collection[int] = ()) -> Digest:
