@@ -28,19 +28,22 @@ class Target(NamedTuple):
 
 
 def _differing(target: Target) -> str:
-    """SQL for the batch's tickets that are owed, on a page already or not."""
+    """SQL for the batch's tickets that are owed, on a page already or not.
+
+    Labels and receipts are each read once and then paired, since a join would look up one for each of the other.
+    """
     return f"""
-        select r.ticket_id
-        from daybook.tickets t
-        left join lateral (select hash from daybook.receipts
-                           where {OF_BATCH} and ticket_id = t.ticket_id {PLANNER_FENCE}) k on true
-        cross join lateral (select ticket_id, k.hash is null or k.hash <> {target.hash} as differs
-                            from daybook.results r where batch_id = :batch and seq = t.seq {PLANNER_FENCE}) r
-        where t.batch_id = :batch and r.differs
-        union
-        select ticket_id from daybook.receipts k
-        where {OF_BATCH} and not exists (select from ({TICKET.format("k.ticket_id")}) t
-                                          where state = 'classified' or {UNDECIDED})
+        select ticket_id from (
+            select ticket_id, max(present) as present, max(receipt) as receipt
+            from (select r.*, null as receipt from daybook.labels a
+                  cross join lateral (select ticket_id, {target.hash} as present from daybook.results r
+                                      where batch_id = :batch and seq = a.seq {PLANNER_FENCE}) r
+                  where a.batch_id = :batch
+                  union all
+                  select ticket_id, null, hash from daybook.receipts where {OF_BATCH}) halves
+            group by ticket_id) k
+        where case when present is not null then receipt is distinct from present
+                   else not exists (select from ({TICKET.format("k.ticket_id")}) t where {UNDECIDED}) end
         union
         select unnest(tickets) from daybook.owed_pages where {OF_BATCH}
     """
@@ -55,7 +58,7 @@ _ALL = f"""
 
 
 async def _owed_sql(tx: Tx, target: Target, batch_id: int) -> str:
-    await tx.plan(seqscan=False)
+    await tx.plan(seqscan=False, memoize=False)
     has_some = await tx.value(
         f"""select exists (select from daybook.receipts where {OF_BATCH})
                 or exists (select from daybook.owed_pages where {OF_BATCH})""",
