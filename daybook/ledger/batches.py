@@ -66,7 +66,10 @@ async def load(tx: Tx, job: Job, run: Run) -> Batch:
         attempt=run.attempt,
     )
     if not row:
-        raise DaybookError(f"The ledger does not know this run of {run.request.batch_key}. Run the batch again")
+        raise DaybookError(
+            f"This run of {run.request.batch_key} has been replaced by a later one, or the database was restored. "
+            "Run the batch again if it is unfinished"
+        )
     classify = job.classify
     if classify and row.classify:
         kept = {"categories": row.classify["categories"], "instructions": row.classify.get("instructions")}

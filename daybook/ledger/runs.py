@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from daybook.errors import Superseded
 from daybook.ledger.status import FINISHED
 from daybook.messages import Opening, Run
 from daybook.servers.postgres.db import Record, Tx
@@ -44,6 +45,8 @@ _MEASURE_STALLS = """
 
 async def open_run(tx: Tx, batch: Record, definition: str, opening: Opening) -> int:
     """Go on with the batch's open run, or begin the next. Returns its attempt number."""
+    if batch.attempt > 1 and await _is_superseded(tx, batch, opening):
+        raise Superseded(f"Another worker has opened a later run of {batch.batch_key}")
     if batch.attempt and await _continue(tx, batch, opening):
         return int(batch.attempt)
     await tx.execute(
@@ -60,6 +63,18 @@ async def open_run(tx: Tx, batch: Record, definition: str, opening: Opening) -> 
     return int(batch.attempt + 1)
 
 
+async def _is_superseded(tx: Tx, batch: Record, opening: Opening) -> bool:
+    """A worker that wakes up late may open a run whose workflow has long gone on to the next."""
+    last = await tx.value(
+        """select max(attempt) from daybook.runs
+           where batch_id = :id and token = :token and :run = any(temporal_run_ids)""",
+        id=batch.id,
+        token=opening.token,
+        run=opening.temporal_run_id,
+    )
+    return last is not None and last < batch.attempt
+
+
 async def _continue(tx: Tx, batch: Record, opening: Opening) -> bool:
     """An open run goes on if it was waiting, or has this token. Any other has lost its workflow, and has crashed."""
     goes_on = await tx.value(
@@ -68,7 +83,7 @@ async def _continue(tx: Tx, batch: Record, opening: Opening) -> bool:
                finished_at = case when token <> :token and status <> 'waiting' then now() end,
                temporal_run_ids = case when token = :token or status = 'waiting'
                    then array_remove(temporal_run_ids, :run) || cast(:run as text) else temporal_run_ids end,
-               token = :token, wait_until = null, progress = null
+               token = case when status = 'waiting' then :token else token end, wait_until = null, progress = null
            where batch_id = :id and attempt = :attempt and finished_at is null returning finished_at is null""",
         id=batch.id,
         attempt=batch.attempt,
