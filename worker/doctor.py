@@ -109,7 +109,7 @@ class _Doctor:
 
     async def temporal(self) -> str:
         server = await self._client.temporal()
-        await temporal.has_worker(server, self._queue)  # connecting alone does not try the namespace
+        await temporal.live_workers(server, self._queue)  # connecting alone does not try the namespace
         return f"Namespace {server.namespace} at {server.service_client.config.target_host}"
 
     async def search_attributes(self) -> str:

@@ -77,7 +77,7 @@ class _Endpoints:
             return ["starting"]
         answers = await asyncio.gather(
             within(_PROBE, DatabaseDown, self.db.check_schema()),
-            within(_PROBE, TemporalDown, temporal.has_worker(runtime.client, runtime.settings.task_queue)),
+            within(_PROBE, TemporalDown, temporal.live_workers(runtime.client, runtime.settings.task_queue)),
             return_exceptions=True,
         )
         return [str(safe(answer)) for answer in answers if isinstance(answer, BaseException)]

@@ -41,7 +41,7 @@ async def wait_for_servers(settings: Settings, seconds: float) -> None:
             await tx.execute("select")
 
     async def ping_temporal() -> None:
-        await temporal.has_worker(await temporal.connect(settings), settings.task_queue)
+        await temporal.live_workers(await temporal.connect(settings), settings.task_queue)
 
     await _retry(deadline, lambda: within(_ATTEMPT_TIMEOUT, DatabaseDown, ping_database()))
     await _retry(deadline, lambda: within(_ATTEMPT_TIMEOUT, TemporalDown, ping_temporal()))

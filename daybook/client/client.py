@@ -121,7 +121,7 @@ class Client(Tasks):
     async def has_worker(self) -> bool:
         """Whether a worker has polled lately. Temporal remembers one for some minutes after it has gone."""
         with temporal.explained():
-            return await temporal.has_worker(await self.temporal(), self.settings.task_queue)
+            return bool(await temporal.live_workers(await self.temporal(), self.settings.task_queue))
 
     async def run(self, job: str, window: When, **options: Unpack[Options]) -> Outcome:
         """Start, attach to or resume a batch, and wait until it settles. A completed batch is left as it is."""

@@ -1,11 +1,14 @@
 """A ticket as daybook stores it, and a label as any labeller gives it."""
 
+import re
 from datetime import datetime
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
 Urgency = Literal["low", "medium", "high"]
 FieldValue = str | list[str] | bool
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Ticket(NamedTuple):
@@ -41,3 +44,8 @@ class Label(NamedTuple):
 
 def hash_text(text: str) -> bytes:
     return sha256(text.encode()).digest()[:16]
+
+
+def scrub(text: str) -> str:
+    """Without what PostgreSQL cannot store, and without white space around it."""
+    return (text if text.isprintable() else _UNSTORABLE.sub("", text)).strip()

@@ -5,7 +5,7 @@ from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from functools import lru_cache
 from typing import Any, Literal
 
-from daybook.common.tickets import BrokenRow, LeftOutRow, Ticket, hash_text
+from daybook.common.tickets import BrokenRow, LeftOutRow, Ticket, hash_text, scrub
 from daybook.screening.extra import extra_json
 from daybook.screening.language import DETECTABLE, language
 from daybook.screening.markup import is_html, without_markup
@@ -13,7 +13,7 @@ from daybook.screening.names.known import known_names
 from daybook.screening.quotes import trim_quotes
 from daybook.screening.redact import IN_TEXT, READ_AHEAD, Redactor
 from daybook.screening.settings import Rules
-from daybook.screening.tidy import scrub, tidy
+from daybook.screening.tidy import tidy
 
 MAX_NAME = 200  # characters in an id or a channel
 SYNTHETIC_ID_PREFIX = "?"  # begins the id that a row without one is given
@@ -86,7 +86,7 @@ class Screen:
 
 def _name(value: object) -> str:
     if isinstance(value, str):
-        return scrub(value).strip()
+        return scrub(value)
     if isinstance(value, int) and not isinstance(value, bool) and abs(value) < 10**MAX_NAME:
         return str(value)
     return ""

@@ -6,7 +6,6 @@ import unicodedata
 MAX_READ = 400_000  # characters of a text; four times the most that a job may keep
 MAX_ACCENTS = 30  # on one letter, as in Unicode's stream-safe format
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _INVISIBLE = re.compile(
     "[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ud800-\udfff"
     "\ufdd0-\ufdef\ufeff\ufffe\uffff]"
@@ -22,11 +21,6 @@ _FOLDED = (
     | {ord("﹫"): ord("@"), ord("×"): ord("x"), ord("Ⅹ"): ord("X")}
 )
 _FOLDABLE = re.compile("[{0}][{0}]*".format("".join(map(chr, _FOLDED))))  # `re` skips ahead faster than with `+`
-
-
-def scrub(text: str) -> str:
-    """Drop what PostgreSQL cannot store."""
-    return text if text.isprintable() else _UNSTORABLE.sub("", text)
 
 
 def tidy(text: str) -> str:

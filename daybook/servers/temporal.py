@@ -199,14 +199,8 @@ async def describe_schedule(client: Client, schedule_id: str) -> ScheduleDescrip
         return None
 
 
-async def has_worker(client: Client, task_queue: str) -> bool:
-    """Whether a worker has polled lately. Temporal remembers one for some minutes after it has gone."""
-    request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=TaskQueue(name=task_queue))
-    return bool((await client.workflow_service.describe_task_queue(request)).pollers)
-
-
 async def live_workers(client: Client, task_queue: str) -> list[str]:
-    """Those that have polled within the last minute or so."""
+    """Those that have polled within the last minute or so. Temporal lists one for some minutes after it has gone."""
     request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=TaskQueue(name=task_queue))
     found, since = await client.workflow_service.describe_task_queue(request), datetime.now(UTC) - _MAX_POLL_AGE
     return sorted({poller.identity for poller in found.pollers if poller.last_access_time.ToDatetime(UTC) > since})

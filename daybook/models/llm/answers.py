@@ -10,7 +10,7 @@ from typing import Any, get_args
 import orjson
 
 from daybook.common.label_fields import NO_FIELDS, Fields
-from daybook.common.tickets import Label, Urgency
+from daybook.common.tickets import Label, Urgency, scrub
 from daybook.models.llm.fields import read_fields
 from daybook.models.llm.prompt import prompt_id
 
@@ -25,11 +25,6 @@ _ENVELOPE = re.compile(r'\{\s*"results"\s*:')
 _OPENS_AS_JSON = re.compile(r"\s*(?:```\w*\s*)?(?=\{|\[\s*\{)")
 _GOES_ON = re.compile(r"[\s`]*+[^,{]")
 _DECODER = json.JSONDecoder(strict=False)  # takes lone surrogates, and raw line breaks in a reason
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # PostgreSQL stores neither
-
-
-def scrub(text: str) -> str:
-    return _UNSTORABLE.sub("", text).strip()
 
 
 def without_reasoning(text: str) -> str:

@@ -9,10 +9,11 @@ import httpx
 import orjson
 
 from daybook.common.label_fields import NO_FIELDS, Fields
+from daybook.common.tickets import scrub
 from daybook.errors import Transient
 from daybook.http import Http
 from daybook.models.llm import ollama
-from daybook.models.llm.answers import Answers, has_begun, is_declined, scrub, without_reasoning
+from daybook.models.llm.answers import Answers, has_begun, is_declined, without_reasoning
 from daybook.models.llm.calls import Call, Outcome, Reply, Usage
 from daybook.models.llm.failures import REASONING_WORDS, SERVICE, raise_failure, reached_cap, read_failure
 from daybook.models.llm.fields import most_tokens
