@@ -24,6 +24,7 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  
 _WORD = re.compile(rf"[^\W{UNSPACED}]+|\S")
 _NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
 _BITS = 29  # of a hash; the bit above them tells characters from words
+_BUCKET_BITS = 13  # low bits, in which the hashes of one bucket differ
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _SHARES = np.array([0.35, 0.65])  # of a vector's squared length: words, characters
 CHUNK = 128  # texts at once, which bounds memory
@@ -41,6 +42,8 @@ def family(text: str) -> int:
 
 def script(text: str) -> int:
     """0 for a normalised text that is mostly in Latin letters, and 1 for any other."""
+    if text.isascii():
+        return 0
     others = len(_NOT_LATIN.findall(text))
     return int(3 * others > sum(map(str.isalpha, text)) - others)  # a Chinese character says as much as three letters
 
@@ -95,10 +98,18 @@ class Vocabulary(NamedTuple):
 
     def _tf_idf(self, counts: Matrix) -> Matrix:
         size, known = counts.shape[0], len(self.hashes)
-        columns = np.searchsorted(self.hashes, counts.indices).astype(np.int32)
-        columns[self.hashes.take(columns, mode="clip") != counts.indices] = known
+        columns = self._columns(counts.indices)
         values = (1 + np.log(counts.data)) * self.idf[columns]
         # Unknown n-grams count towards the length of 1, so that an unfamiliar text scores low everywhere.
         part = 2 * np.repeat(np.arange(size), np.diff(counts.indptr)) + (counts.indices >> _BITS)
-        values /= np.sqrt(np.bincount(part, values**2)[part] / _SHARES[part % 2])
+        values /= np.sqrt(np.bincount(part, values**2, 2 * size) / np.tile(_SHARES, size))[part]
         return sparse.csr_array((values, columns, counts.indptr), (size, known + 1))[:, :known]
+
+    def _columns(self, ngrams: Array) -> Array:
+        """Each one's place among the hashes, or the place after them. Its leading bits spare most a binary search."""
+        before = np.bincount((self.hashes >> _BUCKET_BITS) + 1, minlength=(2 << _BITS >> _BUCKET_BITS) + 1).cumsum()
+        columns: Array = before.astype(np.int32).take(ngrams >> _BUCKET_BITS)
+        further = np.flatnonzero(self.hashes.take(columns, mode="clip") < ngrams)
+        columns[further] = np.searchsorted(self.hashes, ngrams[further])
+        columns[self.hashes.take(columns, mode="clip") != ngrams] = len(self.hashes)
+        return columns
