@@ -2,10 +2,12 @@
 
 from benchmarks.figures import Figures, Options, heading, row
 from benchmarks.harness import embedded, installed
+from daybook.ledger.search_index import BLOCKS
 from tests.support.servers import sql
 
 BATCHES = 50
-# Days before the first completed one, made of the stored texts and labels under new ids and hashes.
+# Days before the first completed one, made of the stored texts and labels under new ids and hashes. The ids
+# sort before the stand-in's, as older tickets' do, and never equal one.
 FILL = """
     set work_mem = '256MB';
     create temp table seen as
@@ -24,18 +26,24 @@ FILL = """
     insert into daybook.reads (batch_id, done, fetched, last_seq) select id, true, {size}, {size} from earlier;
     analyze seen, earlier;
     create temp view made as
-    select id, window_start, seq, sha256(int8send(id * {size} + seq)) as text_hash, seen.*
+    select id, window_start, seq, substr(sha256(int8send(id * {size} + seq)), 1, 16) as text_hash, seen.*
     from (select id, window_start, generate_series(1, {size}) as seq from earlier offset 0) numbers
     join seen on place = seq % (select count(*) from seen);
     insert into daybook.tickets (batch_id, seq, created_at, source_updated_at, ticket_id, channel, language,
                                  text_hash, text)
-    select id, seq, window_start, window_start, 'T-' || id * {size} + seq, channel, language, text_hash, text from made;
+    select id, seq, window_start, window_start, 'S-' || id * {size} + seq, channel, language, text_hash, text from made;
     insert into daybook.labels (batch_id, seq, labeller_id, state, category, urgency, reason)
     select id, seq, labeller_id, 'classified', category, urgency, reason from made;
     insert into daybook.answers (labeller_id, text_hash, state, category, urgency, reason)
-    select labeller_id, text_hash, 'classified', category, urgency, reason from made order by text_hash;
+    select labeller_id, text_hash, 'classified', category, urgency, reason from made;
     vacuum analyze;
     checkpoint
+"""
+# They count as indexed for search, or Housekeep would index them all during the measurement.
+AS_INDEXED = f"""
+    with bloom as (insert into daybook.blooms (bits) values (decode('ff', 'hex')) returning id)
+    insert into daybook.bloom_blocks (batch_id, low, high, bloom_id)
+    select r.batch_id, span.low, span.high, bloom.id from daybook.reads r, {BLOCKS}, bloom on conflict do nothing
 """
 
 
@@ -59,6 +67,7 @@ def main(options: Options) -> None:
         with installed(servers) as app:
             jobs = [job := app.warm(app.job())]
             results = grow(app.database, size)
+            sql(app.database, AS_INDEXED)
             held = app.value("select pg_size_pretty(pg_database_size(current_database()))")
             grown = options.median(lambda: app.day(jobs.pop() if jobs else app.job(), size))
             status = app.cli("status", expect=job)
