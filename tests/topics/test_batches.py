@@ -337,11 +337,11 @@ async def test_the_digest_says_when_a_new_topic_is_copies_of_one_message(app, wo
 
 async def test_a_backfill_finds_topics_in_order_of_time_whichever_day_is_labelled_first(app, world):
     desk = Desk(app, world)
+    # No two days share a text, or a later one could wait for an answer that the first is holding.
     for number, problem in enumerate(ORDINARY[:3]):
-        for known in ORDINARY[: number + 1]:
-            desk.add(number, known, 8)
-        desk.add(number, problem, 8, more=f" day{number}")
-    desk.add(0, ORDINARY[3], 8)
+        for known in [*ORDINARY[: number + 1], problem]:
+            desk.add(number, known, 8, more=f" day{number}")
+    desk.add(0, ORDINARY[3], 8, more=" day0")
 
     async def later_days_are_labelled():
         labelled = "select count(*) from daybook.batches where classified > 0 and pending = 0"
