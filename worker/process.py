@@ -26,7 +26,7 @@ from activities.training import TrainingActivities
 from daybook.batch.runtime import Runtime
 from daybook.common.garbage import tune_gc
 from daybook.common.settings import Settings
-from daybook.errors import ConfigError, DatabaseDown, TemporalDown
+from daybook.errors import ConfigError, DatabaseDown
 from daybook.http import Http
 from daybook.jobs.files import JobFolder
 from daybook.jobs.model import Job
@@ -37,7 +37,7 @@ from schedules.maintenance import ensure_maintenance_schedules
 from worker.observer import Observer
 from worker.outbox import watching_outbox
 from worker.state import State
-from worker.timeouts import wait_for_servers
+from worker.timeouts import retry_until, wait_for_servers
 from worker.watcher import Watcher
 from workflows.backfill import Backfill
 from workflows.daily_batch import DailyBatch
@@ -126,17 +126,15 @@ async def work_until(
 
             await stack.enter_async_context(serving(settings, state, *listen))
         deadline = time.monotonic() + wait
-        while not state.runtime:
+
+        async def start() -> None:
             await _unless_stopped(stop, wait_for_servers(settings, deadline - time.monotonic()))
-            if stop.is_set():
-                return
-            try:
+            if not stop.is_set():
                 state.runtime = await stack.enter_async_context(working(settings))
-            except (DatabaseDown, TemporalDown) as error:  # it has gone away again
-                if time.monotonic() >= deadline:
-                    raise
-                log.warning("%s", error, extra={"error_kind": error.kind})
-                await asyncio.sleep(1)
+
+        await retry_until(deadline, start)  # a server may go away again in the middle of it
+        if not state.runtime:
+            return
         tune_gc()
         try:
             await _unless_stopped(stop, _while_schema_is_known(state.runtime.db), _while_queue_is_ours(state.runtime))

@@ -43,11 +43,12 @@ async def wait_for_servers(settings: Settings, seconds: float) -> None:
     async def ping_temporal() -> None:
         await temporal.live_workers(await temporal.connect(settings), settings.task_queue)
 
-    await _retry(deadline, lambda: within(_ATTEMPT_TIMEOUT, DatabaseDown, ping_database()))
-    await _retry(deadline, lambda: within(_ATTEMPT_TIMEOUT, TemporalDown, ping_temporal()))
+    await retry_until(deadline, lambda: within(_ATTEMPT_TIMEOUT, DatabaseDown, ping_database()))
+    await retry_until(deadline, lambda: within(_ATTEMPT_TIMEOUT, TemporalDown, ping_temporal()))
 
 
-async def _retry(deadline: float, attempt: Callable[[], Awaitable[None]]) -> None:
+async def retry_until(deadline: float, attempt: Callable[[], Awaitable[None]]) -> None:
+    """Try again while a server is down. `deadline` is by `time.monotonic`."""
     warned = False
     while True:
         try:
