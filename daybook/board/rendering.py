@@ -89,10 +89,6 @@ def page(request: web.Request, template: str, /, *, status: int = 200, **values:
     return web.Response(text=text, status=status, content_type="text/html")
 
 
-def batch_path(key: str) -> str:
-    return f"/batches/{quote(key, safe=':')}"
-
-
 def redirect(request: web.Request, path: str, done: str | None = None) -> web.HTTPSeeOther:
     """A redirect that stays on the board, whatever the path."""
     prefix = root(request.app[CLIENT])

@@ -1,4 +1,4 @@
-"""Where Temporal and its Web UI are."""
+"""Where Temporal, its Web UI and the board's batch pages are."""
 
 from typing import Any
 from urllib.parse import quote
@@ -28,6 +28,10 @@ def run_url(settings: Settings, workflow_id: str, run_id: str | None = None) -> 
     return f"{page}/{run_id}/history" if run_id else page
 
 
+def batch_path(key: str) -> str:
+    return f"/batches/{quote(key, safe=':')}"
+
+
 def report_url(settings: Settings, key: str) -> str | None:
     """On the board. The key may also name a week or a month."""
-    return f"{settings.board_url.rstrip('/')}/batches/{quote(key, safe=':')}/report" if settings.board_url else None
+    return f"{settings.board_url.rstrip('/')}{batch_path(key)}/report" if settings.board_url else None

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from daybook.board import actions, guard
 from daybook.board.context import client_of, parsed, require_job, root
-from daybook.board.rendering import batch_path, page, redirect, render
+from daybook.board.rendering import page, redirect, render
 from daybook.client import Client
 from daybook.client.actions import IN_PROGRESS
 from daybook.client.search import Filter
@@ -17,7 +17,7 @@ from daybook.jobs.report import Format
 from daybook.keys import BatchKey
 from daybook.notices.bodies import Digest
 from daybook.notices.phrases import say
-from daybook.servers.addresses import run_url
+from daybook.servers.addresses import batch_path, run_url
 from daybook.translation.catalogue import Language
 
 

@@ -10,13 +10,14 @@ from pydantic import BaseModel, Field
 from daybook.board import calendars, charts
 from daybook.board.context import client_of, parsed, require_job
 from daybook.board.language import language_of
-from daybook.board.rendering import batch_path, page, redirect
+from daybook.board.rendering import page, redirect
 from daybook.board.wording import Wording
 from daybook.client import trends
 from daybook.client.coverage import WindowState
 from daybook.client.jobs import JobRecord
 from daybook.client.search import Filter
 from daybook.keys import BatchKey
+from daybook.servers.addresses import batch_path
 from daybook.time.hours import local_date, local_moment
 from daybook.time.relative import label_in
 
