@@ -4,16 +4,12 @@ import asyncio
 import random
 from datetime import UTC, datetime
 
-import pytest
-
 from daybook.client import matches
 from daybook.client.search import Filter, to_sql
 from daybook.common import bloom
 from daybook.common.tickets import Ticket, hash_text
 from daybook.ledger import batches, redactions, search_index, tickets
 from daybook.retention import erasing
-from daybook.servers.postgres.db import Database
-from daybook.servers.postgres.migrate import migrate
 from tests.board.history import add_job
 
 ALPHABETS = (
@@ -26,13 +22,6 @@ ALPHABETS = (
     "donNt'’ʼ´-–—%_\\™①",
     "한국어ｶﾅカナสำคัญ😀𐐀𐐨𠮷",
 )
-
-
-@pytest.fixture
-async def db(database_url):
-    async with Database(database_url) as db:
-        await migrate(db)
-        yield db
 
 
 async def add_batches(db, count):

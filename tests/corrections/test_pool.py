@@ -9,17 +9,7 @@ from daybook.labelling.training.dataset import collect
 from daybook.ledger import registry
 from daybook.ledger.draws import LOT
 from daybook.models.local.settings import Local
-from daybook.servers.postgres.db import Database
-from daybook.servers.postgres.migrate import migrate
 from tests.board.history import add_job
-
-
-@pytest.fixture
-async def db(database_url):
-    db = Database(database_url)
-    await migrate(db)
-    yield db
-    await db.close()
 
 
 async def test_the_sample_of_large_batches_is_exactly_their_lowest_lots(db, monkeypatch):

@@ -3,11 +3,10 @@
 import random
 
 from alembic import command
-from alembic.config import Config
 
 from daybook.ledger import ticket_topics
 from daybook.servers.postgres.db import Database
-from daybook.servers.postgres.migrate import migrate, with_sqlalchemy
+from daybook.servers.postgres.migrate import alembic_config, migrate, with_sqlalchemy
 
 EDGES = (0, 1, 99, 100, 101, 199, 200, 201, 350)
 
@@ -47,9 +46,7 @@ async def test_any_order_of_assigning_and_clearing_gives_what_a_dictionary_would
 async def test_topics_that_were_stored_as_rows_are_all_kept(database_url):
     def before_blocks(connection):
         connection.exec_driver_sql("create schema daybook")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "daybook.servers.postgres:migrations")
-        command.upgrade(config, "0021")
+        command.upgrade(alembic_config(connection), "0021")
 
     chance = random.Random(2)
     stored = {batch_id: some(chance) for batch_id in range(1, 13)}

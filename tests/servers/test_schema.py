@@ -1,21 +1,18 @@
 import asyncio
 
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from daybook.servers.postgres.db import REVISION, Database
-from daybook.servers.postgres.migrate import migrate, with_sqlalchemy
+from daybook.servers.postgres.migrate import alembic_config, migrate, with_sqlalchemy
 from daybook.servers.postgres.schema import SCHEMA, metadata
 from tests.support.world import until
 from tests.worker.support import new_namespace
 
 
 def test_the_revision_that_workers_expect_is_the_only_head():
-    config = Config()
-    config.set_main_option("script_location", "daybook.servers.postgres:migrations")
-    assert ScriptDirectory.from_config(config).get_heads() == [REVISION]
+    assert ScriptDirectory.from_config(alembic_config()).get_heads() == [REVISION]
 
 
 async def test_the_migrations_produce_the_schema_of_the_models(database_url):

@@ -35,14 +35,18 @@ async def with_sqlalchemy(db: Database, work: Callable[[Connection], T]) -> T:
         raise explain(error) from error
 
 
+def alembic_config(connection: Connection | None = None) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "daybook.servers.postgres:migrations")
+    return config
+
+
 def _upgrade(connection: Connection) -> None:
     connection.exec_driver_sql("select pg_advisory_xact_lock(hashtextextended('daybook migrate', 0))")
     # Even `if not exists` needs the right to create, which the owner of a prepared schema may lack.
     if not connection.exec_driver_sql("select to_regnamespace('daybook')::text").scalar():
         connection.exec_driver_sql("create schema daybook")
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "daybook.servers.postgres:migrations")
     try:
-        command.upgrade(config, "head")
+        command.upgrade(alembic_config(connection), "head")
     except CommandError:
         raise ConfigError("The database's schema is from a later daybook. Upgrade daybook") from None
